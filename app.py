@@ -6,43 +6,37 @@ from advlab import digits
 from advlab.digits.specimen import Specimen
 from advlab.ui import frame
 from advlab.ui.digit_lab import player
-from advlab.ui.links import Link, Number
+from advlab.ui.home import HomeLink
 
+with frame.page("Adversarial Lab", HomeLink):
+    st.markdown(
+        "#### You still see the same digit. The model doesn't.\n"
+        "An **adversarial example** is a picture changed a little, on purpose, so that a classifier gets it "
+        "wrong. Drag the handle: **ε** is the most that any pixel may change, in grey levels out of 255."
+    )
+    player.epsilon_scrubber(Specimen.pick(digits.load(), player.SHOWPIECE), "fgsm", HomeLink.epsilon, download=False)
 
-class HomeLink(Link):
-    path = ""
-    epsilon = Number(14, 0, 30)
+    st.subheader("Follow the story", anchor=False)
+    stops = {
+        "stop_sign": "A stop sign becomes a sombrero. Noise does nothing, but a gradient does.",
+        "digits": "Why it works, on a model small enough to see through.",
+        "defences": "Can't we just fix it? Defend, then let the attacker adapt.",
+        "sticker": "Leave the picture alone and put a sticker on it.",
+        "challenges": "Your turn: how near can you come to the best attack?",
+    }
+    for number, (column, (path, story)) in enumerate(zip(st.columns(5, border=True), stops.items(), strict=True), 1):
+        with column:
+            frame.link_to(path, f"**{number}. {frame.PAGES[path].title}**", icon=":material/arrow_forward:")
+            st.markdown(story)
 
-
-frame.begin("Adversarial Lab", HomeLink)
-
-st.markdown(
-    "#### You still see the same digit. The model doesn't.\n"
-    "An **adversarial example** is a picture changed a little, on purpose, so that a classifier gets it "
-    "wrong. Drag the handle: **ε** is the most that any pixel may change, in grey levels out of 255."
-)
-player.epsilon_scrubber(Specimen.pick(digits.load(), player.SHOWPIECE), "fgsm", HomeLink.epsilon)
-
-st.subheader("Follow the story", anchor=False)
-stops = {
-    "pages/stop_sign.py": "A stop sign becomes a sombrero. Noise does nothing, but a gradient does.",
-    "pages/digits.py": "Why it works, on a model small enough to see through.",
-    "pages/defences.py": "Can't we just fix it? Defend, then let the attacker adapt.",
-    "pages/sticker.py": "Leave the picture alone and put a sticker on it.",
-    "pages/challenges.py": "Your turn: how near can you come to the best attack?",
-}
-for number, (column, (script, story)) in enumerate(zip(st.columns(5, border=True), stops.items(), strict=True), 1):
-    column.page_link(script, label=f"**{number}. {frame.PAGES[script]}**", icon=":material/arrow_forward:")
-    column.markdown(story)
-
-st.subheader("The horse that could count", anchor=False)
-st.markdown(
-    "In Berlin in the early 1900s, a horse called Clever Hans answered sums by tapping his hoof, and was "
-    "nearly always right. The psychologist Oskar Pfungst tried something new: he asked questions whose "
-    "answer nobody in sight knew. Hans failed. He had never been counting. He watched his audience, and "
-    "stopped tapping when their posture eased (Pfungst, 1907).\n\n"
-    "A classifier can be right for the wrong reasons too, and ordinary tests won't show it. An adversarial "
-    "example is Pfungst's experiment: keep what should matter, change what shouldn't, and see which one "
-    "the answer follows.",
-    width=760,
-)
+    st.subheader("The horse that could count", anchor=False)
+    st.markdown(
+        "In Berlin in the early 1900s, a horse called Clever Hans answered sums by tapping his hoof, and was "
+        "nearly always right. The psychologist Oskar Pfungst tried something new: he asked questions whose "
+        "answer nobody in sight knew. Hans failed. He had never been counting. He watched his audience, and "
+        "stopped tapping when their posture eased (Pfungst, 1907).\n\n"
+        "A classifier can be right for the wrong reasons too, and ordinary tests won't show it. An adversarial "
+        "example is Pfungst's experiment: keep what should matter, change what shouldn't, and see which one "
+        "the answer follows.",
+        width=760,
+    )

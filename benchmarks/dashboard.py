@@ -74,16 +74,18 @@ def chromium() -> Iterator[Browser]:
 
 
 def settle(page: Page, quiet_ms: int = 300) -> None:
-    """Wait until the page's script has run to its end and stayed there."""
+    """Wait until the page's script has run to its end and stayed there, and the browser's storage is up to date."""
     page.wait_for_function(
         """quiet => {
             const app = document.querySelector('[data-testid="stApp"]');
-            const idle = app?.dataset.testScriptState === "notRunning" && app.querySelector("h1");
+            const drawn = app?.querySelector('[aria-busy="false"]:not([inert]) h1')
+                && !app.querySelector('[data-testid="stSkeleton"]');
+            const idle = app?.dataset.testScriptState === "notRunning" && drawn;
             window.idleSince = idle ? (window.idleSince ?? Date.now()) : undefined;
             if (!idle || Date.now() - window.idleSince < quiet) return false;
             return !(window.idleSince = undefined);
         }""",
         arg=quiet_ms,
         polling=20,
-        timeout=120_000,
+        timeout=300_000,
     )

@@ -40,7 +40,7 @@ class Visitor:
         request.widget_states.widgets.extend([*self.states.values(), *once])
         await self.socket.send(message.SerializeToString())
         self.elements = []
-        while (reply := await self._receive()).WhichOneof("type") != "script_finished":
+        while not self._is_the_end(reply := await self._receive()):
             if reply.HasField("new_session"):
                 self.session, self.config = reply.new_session.initialize.session_id, reply.new_session.config
             elif reply.HasField("page_info_changed"):
@@ -49,6 +49,10 @@ class Visitor:
                 self.elements.append((kind, getattr(reply.delta.new_element, kind), reply.delta.fragment_id))
         if self.find("exception"):
             raise RuntimeError("The page raised an exception.")
+
+    @staticmethod
+    def _is_the_end(reply: ForwardMsg) -> bool:
+        return reply.HasField("script_finished") and reply.script_finished != reply.FINISHED_EARLY_FOR_RERUN
 
     async def _receive(self) -> ForwardMsg:
         return ForwardMsg.FromString(await asyncio.wait_for(self.socket.recv(), 300))
@@ -62,7 +66,10 @@ class Visitor:
 
     @property
     def scrubber(self) -> dict[str, Any]:
-        return json.loads(self.find("bidi_component")[0][0].bytes)
+        return json.loads(self._scrubber()[0].bytes)["data"]
+
+    def _scrubber(self) -> tuple[Any, str]:
+        return [found for found in self.find("bidi_component") if "scrubber" in found[0].component_name][-1]
 
     async def upload(self, data: bytes) -> None:
         message = BackMsg()
@@ -102,7 +109,7 @@ class Visitor:
         while not self.errors and (data := self.scrubber)["poll"] and time.monotonic() < deadline:
             self.original = data["original"] or self.original
             await asyncio.sleep(data["poll"] / 1000)
-            component, fragment = self.find("bidi_component")[0]
+            component, fragment = self._scrubber()
             state = {"id": data["id"], "have": data["count"], "at": None, "time": time.time_ns()}
             self.states[component.id] = WidgetState(id=component.id, json_value=json.dumps({"state": state}))
             await self.rerun(fragment=fragment)

@@ -5,9 +5,8 @@ import streamlit as st
 from advlab.ui import frame
 from advlab.ui.challenges import play, progress
 
-frame.begin("Challenges", play.ChallengesLink, play.ChallengesLink.challenge)
-play.show(play.ChallengesLink.challenge.value)
+with frame.page("Challenges", play.ChallengesLink, play.ChallengesLink.challenge):
+    play.show(play.ChallengesLink.challenge.value)
 
-st.divider()
-progress.show()
-progress.keep_in_browser()
+    st.divider()
+    progress.show()

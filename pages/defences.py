@@ -4,23 +4,22 @@ from advlab.ui import frame
 from advlab.ui.defence_lab import adapt, deeper, proof, scores
 from advlab.ui.defence_lab.settings import DefencesLink
 
-frame.begin("Defences", DefencesLink, DefencesLink.chapter)
+with frame.page("Defences", DefencesLink, DefencesLink.chapter):
+    chapters = {
+        "adapt": adapt.show,
+        "scores": scores.scoreboard,
+        "detector": scores.detector,
+        "proof": proof.show,
+        "deeper": deeper.show,
+    }
+    chapters[DefencesLink.chapter.value]()
 
-chapters = {
-    "adapt": adapt.show,
-    "scores": scores.scoreboard,
-    "detector": scores.detector,
-    "proof": proof.show,
-    "deeper": deeper.show,
-}
-chapters[DefencesLink.chapter.value]()
-
-frame.end(
-    [
-        "Stopping an attacker who doesn't know of the defence proves nothing.",
-        "Cleaning the picture is one more layer, and the attacker can aim through it.",
-        "Training against the attack does help, within one budget and at a price.",
-    ],
-    ["athalye", "madry", "xu"],
-    "pages/sticker.py",
-)
+    frame.end(
+        [
+            "Stopping an attacker who doesn't know of the defence proves nothing.",
+            "Cleaning the picture is one more layer, and the attacker can aim through it.",
+            "Training against the attack does help, within one budget and at a price.",
+        ],
+        ["athalye", "madry", "xu"],
+        "sticker",
+    )

@@ -4,18 +4,17 @@ from advlab.ui import frame
 from advlab.ui.digit_lab import curves, model, natural, one, results, targets, why
 from advlab.ui.digit_lab.settings import DigitsLink
 
-frame.begin("Digits", DigitsLink, DigitsLink.chapter)
+with frame.page("Digits", DigitsLink, DigitsLink.chapter):
+    chapters = {"model": model, "one": one, "all": curves, "natural": natural, "target": targets, "why": why}
+    with results.TAKE_A_TURN:
+        chapters[DigitsLink.chapter.value].show()
 
-chapters = {"model": model, "one": one, "all": curves, "natural": natural, "target": targets, "why": why}
-with results.TAKE_A_TURN:
-    chapters[DigitsLink.chapter.value].show()
-
-frame.end(
-    [
-        "Many small changes that all point the same way add up. Random ones cancel.",
-        "When each pixel has its own limit, the sign of the gradient is the way to spend it.",
-        "For a linear model the best attack is known exactly, so robustness can be proved.",
-    ],
-    ["goodfellow", "szegedy", "papernot"],
-    "pages/defences.py",
-)
+    frame.end(
+        [
+            "Many small changes that all point the same way add up. Random ones cancel.",
+            "When each pixel has its own limit, the sign of the gradient is the way to spend it.",
+            "For a linear model the best attack is known exactly, so robustness can be proved.",
+        ],
+        ["goodfellow", "szegedy", "papernot"],
+        "defences",
+    )

@@ -4,17 +4,16 @@ from advlab.ui import frame
 from advlab.ui.sticker_lab import move, printing, train
 from advlab.ui.sticker_lab.settings import StickerLink
 
-frame.begin("Sticker", StickerLink, StickerLink.step)
+with frame.page("Sticker", StickerLink, StickerLink.step):
+    steps = {"move": move, "train": train, "print": printing}
+    steps[StickerLink.step.value].show()
 
-steps = {"move": move, "train": train, "print": printing}
-steps[StickerLink.step.value].show()
-
-frame.end(
-    [
-        "An attacker need not touch every pixel, or stay invisible.",
-        "Training over random views makes an attack survive the way it is seen.",
-        "A sticker learnt on several pictures can work on one it never saw.",
-    ],
-    ["brown", "eykholt"],
-    "pages/challenges.py",
-)
+    frame.end(
+        [
+            "An attacker need not touch every pixel, or stay invisible.",
+            "Training over random views makes an attack survive the way it is seen.",
+            "A sticker learnt on several pictures can work on one it never saw.",
+        ],
+        ["brown", "eykholt"],
+        "challenges",
+    )

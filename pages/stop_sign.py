@@ -4,17 +4,16 @@ from advlab.ui import frame
 from advlab.ui.photo_lab import fool, look, transfer
 from advlab.ui.photo_lab.settings import StopSignLink
 
-frame.begin("Stop sign", StopSignLink, StopSignLink.step)
+with frame.page("Stop sign", StopSignLink, StopSignLink.step):
+    steps = {"look": look.look, "noise": look.noise, "attack": fool.show, "transfer": transfer.show}
+    steps[StopSignLink.step.value]()
 
-steps = {"look": look.look, "noise": look.noise, "attack": fool.show, "transfer": transfer.show}
-steps[StopSignLink.step.value]()
-
-frame.end(
-    [
-        "A change too small to notice can make a network say whatever the attacker likes.",
-        "It is the direction that matters, not the size: noise as large does little.",
-        "An attack can be made to carry over, so keeping a network secret is weak protection.",
-    ],
-    ["szegedy", "madry", "dong", "square"],
-    "pages/digits.py",
-)
+    frame.end(
+        [
+            "A change too small to notice can make a network say whatever the attacker likes.",
+            "It is the direction that matters, not the size: noise as large does little.",
+            "An attack can be made to carry over, so keeping a network secret is weak protection.",
+        ],
+        ["szegedy", "madry", "dong", "square"],
+        "digits",
+    )

@@ -8,6 +8,18 @@ hypothesis.settings.register_profile("quick", max_examples=25, derandomize=True,
 hypothesis.settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the long tests, in place of the others")
+    parser.addoption("--walk-seed", type=int, default=0, help="the seed of the random walk over the pages")
+    parser.addoption("--walk-rounds", type=int, default=1, help="its rounds on each page, of 20 moves")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = {item: ("long" in item.keywords) == config.getoption("--long") for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
+    items[:] = filter(wanted.get, items)
+
+
 @pytest.fixture(scope="session")
 def lab():
     return digits.load()

@@ -123,14 +123,16 @@ def test_counts_and_natural_targets(lab):
     counts = lab.fooling_counts("gradient", 16, rules="classic")
     assert counts.trace() == 0
     assert counts.sum() == round(16800 * (1 - lab.accuracy_curve("gradient", [16], rules="classic")[0]))
-    assert analysis.natural_targets(counts).tolist() == [5, 8, 8, 8, 9, 8, 5, 9, 3, 4]
+    assert analysis.natural_targets(counts, analysis.mean_logits(lab)).tolist() == [5, 8, 8, 8, 9, 8, 5, 9, 3, 4]
     assert analysis.classic_overshoot(lab) == pytest.approx((0.53, 2.1), abs=0.05)
 
 
-def test_empty_rows_and_ties():
+def test_empty_rows_and_ties(lab):
     nothing = np.zeros((10, 10), int)
     assert not analysis.row_percentages(nothing).any()
-    assert analysis.least_natural_targets(nothing).tolist() == [1] + [0] * 9
+    # Among empty cells the model's own scores decide: the class that it rates lowest for that digit.
+    lowest = [lab.logits(lab.images[lab.labels == digit]).sum(0).argmin() for digit in range(10)]
+    assert analysis.least_natural_targets(nothing, analysis.mean_logits(lab)).tolist() == lowest
     assert analysis.correlation(nothing[0], np.arange(10)) is None
 
 

@@ -102,3 +102,25 @@ print(lab.accuracy_curve("fgsm", [16]).round(2), len(Specimen.pick(lab, 9).frame
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     assert done.stdout == "[0.05] 31\n", done.stderr
+
+
+@given(st.integers(0, 16_799), st.integers(0, 9))
+def test_toward_a_target_optimal_spends_its_budget_and_is_never_beaten(lab, index, target):
+    digit = Specimen.pick(lab, index)
+
+    def lead(method):
+        scores = lab.logits(digit.frames(method, 20, target))
+        return scores[:, target] - np.delete(scores, target, 1).max(1)
+
+    # Rounding the programme's few fractional pixels may cost it a little.
+    assert (lead("optimal") >= lead("fgsm") - 0.05).all()
+
+
+@given(st.integers(0, 16_799), st.sampled_from(digits.METHODS), st.integers(0, 60))
+def test_one_digit_is_attacked_as_it_is_among_all_and_its_sum_explains_its_verdict(lab, index, method, epsilon):
+    digit = Specimen.pick(lab, index)
+    shown = digit.frames(method, epsilon)[-1]
+    assert np.array_equal(shown, lab.attack(method, epsilon, only=[index])[0].round())
+    tally, reading = digit.running_totals(epsilon, shown), lab.predict(shown)[0]
+    assert (tally.attack > tally.lead) == (reading != digit.label)
+    assert reading in (digit.label, tally.rival)

@@ -6,10 +6,9 @@ import pytest
 from nbclient import NotebookClient
 
 from advlab import ROOT
-from advlab.ui.digit_lab.settings import DigitsLink
 from benchmarks.dashboard import serve
 from benchmarks.visitor import Visitor
-from tests.test_ui_parts import LINKS
+from tests.browser.controls import LINKS
 
 PAGES = [ROOT / "README.md", ROOT / "assets/README.md", *(ROOT / "docs").glob("*.md")]
 
@@ -21,11 +20,10 @@ def found(pattern, pages=PAGES):
 def test_every_link_to_a_lab_opens_as_written():
     links = sorted({link for _, link in found(r"localhost:8501/(\w*)\??([^)\s>`]*)")})
     assert len(links) > 20
-    fields = {link.path: link.fields() for link in LINKS} | {"": DigitsLink.fields()}
 
     async def open_all(server):
         for page, query in links:
-            assert set(re.findall(r"(\w+)=", query)) <= set(fields[page])
+            assert set(re.findall(r"(\w+)=", query)) <= set(LINKS[page].fields())
             visitor = await Visitor(server, page, query).open()
             assert visitor.find("heading"), (page, query)
             complaints = [

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from advlab import photos
 from advlab.attacks.patch import placed_at_random
@@ -104,3 +105,26 @@ def test_noise_is_exactly_as_large_as_stated(seed, strength):
     assert (np.abs(pixels.difference(image, noisy)) == strength).all()
     assert photos.change_size(image, pixels.with_noise_like(image, noisy, seed + 1)) == size
     assert size.psnr == pytest.approx(20 * np.log10(255 / strength) if strength else np.inf)
+
+
+@given(st.integers(0, 99), st.integers(1, 255))
+def test_the_control_knows_nothing_of_the_attack_s_directions_or_places(seed, reach):
+    image, random = toys.speckle(seed), np.random.default_rng(seed)
+    clean = np.asarray(image)
+    attacked = clean.copy()
+    attacked[20:90, 30:99] = (clean + random.integers(-reach, reach + 1, clean.shape)).clip(0, 255)[20:90, 30:99]
+    control = pixels.with_noise_like(image, Image.fromarray(attacked))
+    ours, theirs = pixels.difference(image, control), pixels.difference(image, Image.fromarray(attacked))
+    assert np.array_equal(np.sort(np.abs(ours), None), np.sort(np.abs(theirs), None))
+    assert np.abs(ours).sum() == np.abs(ours[20:90, 30:99]).sum()
+
+    # Another attack of the same sizes: each change that has the room goes the other way.
+    mirrored = np.where((clean - theirs >= 0) & (clean - theirs <= 255), clean - theirs, attacked).astype(np.uint8)
+    assert pixels.with_noise_like(image, Image.fromarray(mirrored)) == control
+
+
+@pytest.mark.parametrize(("name", "target"), samples.STICKERS.items())
+def test_the_control_of_a_sticker_is_no_sticker(network, name, target):
+    for picture in map(photos.sample, samples.SAMPLES):
+        scene = pixels.with_sticker(picture, samples.ready_sticker(name), (0.78, 0.78))
+        assert network.probabilities(pixels.with_noise_like(picture, scene)).argmax() != target

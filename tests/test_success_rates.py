@@ -32,6 +32,7 @@ def test_the_sign_carries_over(network, stop_sign):
     assert 919 not in (says("resnet50", image), says("vgg16", image))
 
 
+@pytest.mark.long
 def test_targeted_pgd(network, public_photos):
     hits = []
     for image, _, target in public_photos:
@@ -42,6 +43,7 @@ def test_targeted_pgd(network, public_photos):
     assert np.mean(hits) >= 0.95
 
 
+@pytest.mark.long
 def test_untargeted_transfer(network, public_photos):
     results = [
         last(photos.pgd(network, photo.image, epsilon=16, steps=10, transfer=True)).image for photo in public_photos
@@ -51,12 +53,14 @@ def test_untargeted_transfer(network, public_photos):
         assert np.mean([says(name, result) != p.label for p, result in pairs if says(name, p.image) == p.label]) >= 0.9
 
 
+@pytest.mark.long
 def test_adaptive_pgd_through_jpeg(network, public_photos):
     defended = photos.defend(network, "jpeg", 75)
     ends = [(last(photos.pgd(defended, image, target, 4, 1, 20)), target) for image, _, target in public_photos]
     assert np.mean([says("resnet34", through_jpeg(end.image)) == target for end, target in ends]) >= 0.9
 
 
+@pytest.mark.long
 def test_queries_alone(network, public_photos):
     correct = [photo for photo in public_photos if network.probabilities(photo.image).argmax() == photo.label]
     ends = [(last(photos.query_attack(network, image, epsilon=8, queries=1000)), label) for image, label, _ in correct]

@@ -1,6 +1,8 @@
 import csv
 import re
+from dataclasses import replace
 from io import BytesIO
+from urllib.parse import parse_qsl
 
 import pytest
 from hypothesis import given
@@ -8,45 +10,62 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from advlab import photos
-from advlab.photos import samples, weights
+from advlab.photos import weights
 from advlab.photos.steps import Goal
-from advlab.ui import address, markup
+from advlab.ui import address, markup, runs
 from advlab.ui.challenges import progress
-from advlab.ui.challenges.play import ChallengesLink
 from advlab.ui.challenges.tasks import PIXELS, TASKS, DigitTask, PhotoTask
 from advlab.ui.defence_lab.settings import DefencesLink
-from advlab.ui.digit_lab.settings import DigitsLink
 from advlab.ui.photo_lab import pictures, takeaway
 from advlab.ui.photo_lab.recipe import MOST_STEPS, Outcome, Recipe
 from advlab.ui.photo_lab.settings import StopSignLink
 from advlab.ui.photo_lab.subject import Subject
-from advlab.ui.sticker_lab import printing
-from advlab.ui.sticker_lab.settings import Sticker, StickerLink
+from advlab.ui.sticker_lab import printing, stickers
 from tests import toys
+from tests.browser.controls import LINKS
 
-LINKS = [DigitsLink, StopSignLink, DefencesLink, StickerLink, ChallengesLink]
 
-
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("link", LINKS.values())
 @given(st.text() | st.floats().map(str) | st.integers().map(str))
 def test_any_query_gives_values_that_survive_being_shared(link, text):
     fields = link.fields()
-    values, wrong = link.parse(dict.fromkeys(fields, text))
-    assert all(values[name] == fields[name].default for name in wrong)
-    again, wrong_again = link.parse({name: fields[name].text(value) for name, value in values.items()})
-    assert (again, wrong_again) == (values, [])
+    query, complaints = link.read([(name, text) for name in fields])
+    assert bool(complaints) == (query.keys() != fields.keys())
+    again, complaints = link.read(list(link.shared(query).items()))
+    assert complaints == []
+    assert all(
+        field.of(again) == pytest.approx(field.of(query)) for field in fields.values() if field.name != "projector"
+    )
 
 
 def test_a_link_cannot_exceed_the_server_s_limits():
-    values, wrong = StopSignLink.parse({"steps": "100000", "epsilon": "inf", "target": "1000", "seed": "7"})
-    assert (values["steps"], values["seed"], set(wrong)) == (10, 7, {"steps", "epsilon", "target"})
+    query, (complaint,) = StopSignLink.read(parse_qsl("steps=100000&epsilon=inf&target=1000&seed=7"))
+    assert (query, complaint.split(": ")[1]) == ({"seed": "7"}, "steps, epsilon, target.")
 
 
 @pytest.mark.parametrize(
-    ("share", "text"), [(0, "<0.1%"), (1e-9, "<0.1%"), (0.5, "50.0%"), (0.99999, ">99.9%"), (1, ">99.9%")]
+    ("text", "usable", "complaint"),
+    [
+        ("picture=cat&amp;amp;target=859", {"picture": "cat", "target": "859"}, None),
+        ("steps=5&utm_source=mail&fbclid=1", {"steps": "5"}, None),
+        ("steps=5&targ", {"steps": "5"}, "`targ` (did you mean target?)"),
+        ("Steps=5", {}, "did you mean steps?"),
+        ("steps=5).", {}, "defaults for: steps"),
+        ("steps=5&steps=6", {"steps": "6"}, "more than one value for steps"),
+        ("settings=9&steps=5", {"steps": "5"}, "1 of the 9 settings"),
+        ("%60%0A%21%5Bx%5D=1", {}, "named `![x]`,"),
+    ],
 )
-def test_percentages_claim_no_more_than_is_so(share, text):
-    assert markup.percent(share) == text
+def test_no_setting_of_a_link_is_lost_in_silence(text, usable, complaint):
+    query, complaints = StopSignLink.read(parse_qsl(text, keep_blank_values=True))
+    assert query == usable
+    assert [complaint in found for found in complaints] == [True] * bool(complaint)
+
+
+def test_a_brought_attack_survives_the_link_and_keeps_to_its_limits():
+    brought = {"attacker": "query", "also": "resnet50,deit_tiny", "target": "none"}
+    assert DefencesLink.attack.parse(DefencesLink.attack.text(brought | {"step": "noise"})) == brought
+    assert DefencesLink.read([("attack", "steps:9999")])[0] == {}
 
 
 @pytest.mark.parametrize(
@@ -64,7 +83,7 @@ def test_what_is_taken_home_repeats_the_run(subject, attack, arguments, tmp_path
     picture = pictures.sample("cat", True)
     recipe = Recipe.of(picture, subject, attack, target=808, **arguments)
     frames = list(recipe.frames())
-    outcome = Outcome(recipe, 285, frames[-1], frames[-1].image(picture.image))
+    outcome = Outcome(recipe, 285, frames[-1], picture.changed_to(frames[-1].image(picture.image)), final=True)
 
     monkeypatch.chdir(tmp_path)
     exec(recipe.code(), {})
@@ -82,7 +101,7 @@ def test_a_long_run_keeps_a_bounded_number_of_frames(monkeypatch):
 
 
 def test_the_printed_page_is_a4():
-    page = printing.page(Sticker(samples.ready_sticker("toaster"), 859, frozenset(), True), 10)
+    page = printing.page(stickers.ready("toaster"), 10)
     width, height = re.search(rb"MediaBox \[ 0 0 ([\d.]+) ([\d.]+)", page).groups()
     assert [float(width) / 72 * 2.54, float(height) / 72 * 2.54] == pytest.approx([21, 29.7])
 
@@ -112,8 +131,55 @@ def test_the_best_known_pictures_do_solve_their_challenges(task):
 
 
 def test_stored_progress_opens_and_nonsense_in_it_is_dropped():
-    assert progress.parse('{"flip": 19.0, "jpeg": null, "eight": "<b>", "other": 1}') == {"flip": 19, "jpeg": None}
-    assert progress.parse("") == progress.parse("[1]") == {}
+    released = '{"flip": 19.0, "jpeg": null, "eight": "<b>", "other": 1}'
+    assert progress.parse(released) == {"flip": 19, "jpeg": None, "other": 1}
+    assert progress.parse("[1]") == {}
+
+
+@given(st.lists(st.none() | st.floats(0.1, 99), min_size=1))
+def test_the_best_of_all_tries_is_kept(tries):
+    scores = {"other": 3}
+    for score in tries:
+        scores = progress.best_of(scores, "flip", score)
+    assert scores == {"other": 3, "flip": min((score for score in tries if score), default=None)}
+
+
+def test_a_saved_sticker_loads_whole_and_is_private():
+    toaster = stickers.ready("toaster")
+    loaded = stickers.read(toaster.png())
+    assert (loaded.image.tobytes(), loaded.target, loaded.learnt_on) == (
+        toaster.image.tobytes(),
+        859,
+        toaster.learnt_on,
+    )
+    assert (toaster.public, loaded.public) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "not a PNG"),
+        (stickers.ready("toaster").png()[:2000], "cut short"),
+        (markup.png(Image.new("RGB", (70, 60))), "square"),
+        (markup.png(Image.new("RGB", (3000, 3000))), "at most 224"),
+        (markup.png(stickers.ready("toaster").image), "which class"),
+        (replace(stickers.ready("toaster"), target=1000).png(), "which class"),
+    ],
+    ids=range(6),
+)
+def test_a_file_that_is_no_sticker_is_refused_with_the_cause(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        stickers.read(data)
+
+
+def test_whatever_comes_of_an_own_picture_or_sticker_is_private():
+    cat, own = pictures.sample("cat"), pictures.read(markup.png(photos.sample("cat")))[False]
+    ready = stickers.ready("toaster")
+    for picture, sticker in [(cat, ready), (own, ready), (cat, stickers.read(ready.png()))]:
+        public = picture is cat and sticker is ready
+        assert runs.is_public((Subject(), ("attention", sticker.on(picture, (0.5, 0.5))))) == public
+        assert runs.is_public(("map", (picture, sticker))) == public
+    assert not runs.is_public(Recipe.of(own.changed_to(cat.image), Subject(), "pgd"))
 
 
 def test_the_room_s_address():

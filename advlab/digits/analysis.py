@@ -11,13 +11,19 @@ def row_percentages(counts: Classes) -> Floats:
     return np.asarray(100 * counts / np.maximum(counts.sum(1, keepdims=True), 1))
 
 
-def natural_targets(counts: Classes) -> Classes:
-    """Each row's largest cell off the diagonal. Ties go to the lower digit."""
-    return np.asarray(np.where(np.eye(10), -np.inf, counts).argmax(1))
+def mean_logits(lab: Lab) -> Floats:
+    """True digit by digit: the model's mean score, without an attack."""
+    scores = lab.logits(lab.images)
+    return np.stack([scores[lab.labels == label].mean(0) for label in range(10)])
 
 
-def least_natural_targets(counts: Classes) -> Classes:
-    return natural_targets(-counts)
+def natural_targets(counts: Classes, scores: Floats) -> Classes:
+    """Each row's largest cell off the diagonal. Ties, as between empty cells, go to the highest of `scores`."""
+    return np.asarray(np.lexsort((scores, np.where(np.eye(10), -np.inf, counts)))[:, -1])
+
+
+def least_natural_targets(counts: Classes, scores: Floats) -> Classes:
+    return natural_targets(-counts, -scores)
 
 
 def correlation(first: Classes, second: Classes) -> float | None:

@@ -11,9 +11,21 @@ BOX = 20
 SUPERSAMPLING = 10
 # MNIST's strokes are about this many pixels wide, whatever size the digit was written in.
 PEN = 2.4
+MOST_POINTS = 4000
+
+Strokes = Sequence[Sequence[Sequence[float]]]
 
 
-def digit_from_strokes(strokes: Sequence[Sequence[Sequence[float]]]) -> Digits | None:
+def checked_strokes(strokes: Strokes) -> Strokes:
+    points = [point for stroke in strokes for point in stroke]
+    if len(points) > MOST_POINTS:
+        raise ValueError("That is too much ink for one digit, so the last stroke was left out.")
+    if points and not (np.shape(points)[1:] == (2,) and np.isfinite(points).all()):
+        raise ValueError("A stroke must be a list of (x, y) points.")
+    return strokes
+
+
+def digit_from_strokes(strokes: Strokes) -> Digits | None:
     """Fit strokes of (x, y) points into 20x20 and put their centre of mass mid-frame. None if blank."""
     lines = [np.array(stroke, float) for stroke in strokes if len(stroke)]
     if not lines:

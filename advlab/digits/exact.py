@@ -102,6 +102,11 @@ def best_toward(weights: Floats, image: Digits, target: int, epsilon: float) -> 
     return np.asarray(image + solved.x[:PIXELS], np.float32)
 
 
+def path_toward(weights: Floats, image: Digits, target: int, largest: int) -> Floats:
+    """`best_toward` at ε = 0, 1, ... `largest`."""
+    return np.stack([best_toward(weights, image, target, epsilon) for epsilon in range(largest + 1)])
+
+
 def _rivals_of(weights: Floats, image: Digits, target: int) -> tuple[Floats, Floats]:
     gaps = np.delete(weights - weights[target], target, axis=0).astype(np.float64)
     return gaps, gaps @ image

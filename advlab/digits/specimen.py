@@ -18,18 +18,19 @@ class Specimen:
     lab: Lab
     image: Digits
     label: int
+    number: int = 0  # Among the test digits, each of which has its own noise.
     _solved: dict[int, float] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def pick(cls, lab: Lab, index: int) -> "Specimen":
-        return cls(lab, lab.images[index], int(lab.labels[index]))
+        return cls(lab, lab.images[index], int(lab.labels[index]), index)
 
     @cached_property
     def reading(self) -> int:
         return int(self.lab.predict(self.image)[0])
 
     def heading(self, method: str, target: int | None = None, rules: str = "strict") -> Floats:
-        alone = self.lab.with_digits(self.image, self.label)
+        alone = Lab(self.lab.weights, self.image[None], np.array([self.label], np.uint8), np.array([self.number]))
         _, headings = next(alone.headings(method, None if target is None else np.array([target]), rules))
         return np.asarray(headings[0])
 
@@ -43,9 +44,7 @@ class Specimen:
                 [exact.worst_case(self.lab.weights, self.image[None], self.label, e) for e in epsilons[:, 0]]
             )
         else:
-            # Below the least ε nothing can win, and beyond it nothing more is needed.
-            enough, winner = self.least_toward(target)
-            frames = self.image + np.minimum(epsilons / max(enough, 1), 1) * (winner - self.image)
+            frames = exact.path_toward(self.lab.weights, self.image, target, largest)
         return frames.round().astype(np.int16)
 
     def least_epsilon(self, target: int | None = None) -> float:
@@ -56,10 +55,13 @@ class Specimen:
             self._solved[target] = self.lab.least_epsilon(self.image, target)
         return self._solved[target]
 
-    def least_toward(self, target: int) -> tuple[int, Floats]:
-        """The least whole ε at which the exact attack's 8-bit picture reads as the target, and the picture."""
-        least = min(self.least_epsilon(target), 255)
-        for epsilon in range(math.ceil(least), 256):
+    def least_toward(self, target: int, largest: int = 255) -> tuple[int, Floats]:
+        """The least whole ε at which the exact attack's 8-bit picture reads as the target, and the picture.
+
+        If no ε up to `largest` will do, this is the best try at that one.
+        """
+        least = min(self.least_epsilon(target), largest)
+        for epsilon in range(math.ceil(least), largest + 1):
             picture = exact.best_toward(self.lab.weights, self.image, target, epsilon).round()
             if self.lab.predict(picture)[0] == target:
                 break
@@ -84,10 +86,13 @@ class Specimen:
         wins = np.flatnonzero(self.won(self.lab.predict(frames), target))
         return int(wins[0]) if len(wins) else None
 
-    def running_totals(self, epsilon: float) -> "Tally":
-        """How the runner-up's gain builds up pixel by pixel, for aimed changes and for random ones."""
-        scores = self.lab.logits(self.image)[0]
-        rival = int(np.where(np.arange(10) == self.label, -np.inf, scores).argmax())
+    def running_totals(self, epsilon: float, attacked: Pixels, target: int | None = None) -> "Tally":
+        """How a rival's gain builds up pixel by pixel, for aimed changes and for random ones.
+
+        The rival is the target, or else the wrong digit that scores highest for the `attacked` picture.
+        """
+        scores, after = self.lab.logits(self.image)[0], self.lab.logits(attacked)[0]
+        rival = int(np.where(np.arange(10) == self.label, -np.inf, after).argmax()) if target is None else target
         gap = self.lab.weights[rival] - self.lab.weights[self.label]
 
         def total(heading: Floats) -> Floats:
@@ -97,6 +102,7 @@ class Specimen:
             rival=rival,
             lead=float(scores[self.label] - scores[rival]),
             bound=float(epsilon * np.abs(gap).sum()),
+            attack=float(gap @ (attacked.astype(np.float32) - self.image)),
             aimed=total(np.sign(gap)),
             random=total(self.heading("noise")),
         )
@@ -118,5 +124,6 @@ class Tally:
     rival: int
     lead: float
     bound: float
+    attack: float  # What the attack on show gains.
     aimed: Floats
     random: Floats

@@ -16,7 +16,7 @@ _STRAIGHT_THROUGH = "runs the real defence going forward, and passes the gradien
 
 KINDS = {
     "jpeg": Kind("JPEG", "Quality", 75, range(5, 101), _STRAIGHT_THROUGH),
-    "bits": Kind("Fewer bits", "Bits for each colour", 4, range(1, 9), _STRAIGHT_THROUGH),
+    "bits": Kind("Fewer bits", "Bits for each colour", 3, range(1, 9), _STRAIGHT_THROUGH),
     "blur": Kind("Blur", "Radius (σ) in pixels", 1, range(1, 6), "takes the gradient of the blur as of any layer"),
     "median": Kind(
         "Median filter", "Window in pixels", 3, range(3, 8, 2), "takes the gradient through each median pixel"

@@ -40,17 +40,39 @@ def change_size(original: Image.Image, changed: Image.Image) -> ChangeSize:
 
 def with_noise(image: Image.Image, strength: int, seed: int = 0) -> Image.Image:
     """Every value moved up or down by `strength`, at random."""
-    return _with_random_signs(image, np.full((SIDE, SIDE, 3), strength), seed)
+    return _with_random_signs(image, np.full((SIDE, SIDE, 3), strength), np.random.default_rng(seed))
 
 
 def with_noise_like(original: Image.Image, attacked: Image.Image, seed: int = 0) -> Image.Image:
-    """The control for an attack: each value moves as far as the attack moved it, but in a random direction."""
-    return _with_random_signs(original, np.abs(difference(original, attacked)), seed)
+    """The control for an attack: changes of the same sizes, dealt at random over the rectangle that it changed.
+
+    Left in their places the sizes would give the attack's directions away, since a value near black or white
+    has room on one side only.
+    """
+    sizes, random = np.abs(difference(original, attacked)), np.random.default_rng(seed)
+    if sizes.any():
+        rows, columns = (np.flatnonzero(sizes.any(axes)) for axes in ((1, 2), (0, 2)))
+        box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        clean = values(original)[box]
+        sizes[box] = _dealt(sizes[box].ravel(), np.maximum(clean, 255 - clean).ravel(), random).reshape(clean.shape)
+    return _with_random_signs(original, sizes, random)
 
 
-def _with_random_signs(image: Image.Image, sizes: NDArray[np.integer], seed: int) -> Image.Image:
+def _dealt(sizes: NDArray[np.int16], room: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.int16]:
+    """Each size goes to a random place with room for it. The largest choose first, and 128 fits anywhere."""
+    dealt, free = np.zeros_like(sizes), random.permutation(len(sizes))
+    large, counts = np.unique(sizes[sizes > 128], return_counts=True)
+    for size, count in zip(large[::-1], counts[::-1], strict=True):
+        taken = random.choice(np.flatnonzero(room[free] >= size), count, replace=False)
+        dealt[free[taken]] = size
+        free = np.delete(free, taken)
+    dealt[free] = np.sort(sizes)[: len(free)]
+    return dealt
+
+
+def _with_random_signs(image: Image.Image, sizes: NDArray[np.integer], random: np.random.Generator) -> Image.Image:
     clean = values(image).astype(np.int16)
-    change = sizes * np.random.default_rng(seed).choice([-1, 1], sizes.shape)
+    change = sizes * random.choice([-1, 1], sizes.shape)
     # A value with no room goes the other way, since clipping would make the noise smaller than stated.
     change[(clean + change < 0) | (clean + change > 255)] *= -1
     return Image.fromarray((clean + change).clip(0, 255).astype(np.uint8))

@@ -7,8 +7,7 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from advlab.ui import theme
-from advlab.ui.links import Link
+from advlab.ui import projector, theme
 
 Spec = dict[str, Any]
 
@@ -66,11 +65,10 @@ def show(
     height: int = 360,
     rules: Sequence[Spec] = (),
     layout: Spec | None = None,
-    **options: Any,
 ) -> None:
     import plotly.graph_objects as go
 
-    scale = 1.3 if Link.projector.value else 1
+    scale = 1.3 if projector.SWITCH.value else 1
     font = {"size": round(14 * scale)}
     x, y = ({**axis, "title": {"text": axis.get("title"), "font": font}, "tickfont": font} for axis in (x, y))
     base = {
@@ -83,7 +81,7 @@ def show(
     }
     # Checking a figure against Plotly's schema takes longer than computing it.
     figure = go.Figure(list(traces), base | (layout or {}), _validate=False)
-    st.plotly_chart(figure, height=round(height * scale), config={"displayModeBar": False}, alt=alt, **options)
+    st.plotly_chart(figure, height=round(height * scale), config={"displayModeBar": False}, alt=alt)
 
 
 def accuracy(

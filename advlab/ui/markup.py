@@ -12,7 +12,7 @@ import streamlit as st
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
-from advlab.ui import theme
+from advlab.ui import theme, words
 
 
 class Bar(NamedTuple):
@@ -35,23 +35,12 @@ class Cell(NamedTuple):
     role: str = ""
 
 
-def percent(share: float) -> str:
-    """A softmax is never exactly 0 or 1, so rounding must not say that it is."""
-    if share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if share >= 0.9995 else f"{share:.1%}"
-
-
 def bar(name: str, share: float, role: str = "other") -> Bar:
-    return Bar(f"{name} {theme.GLYPHS[role]}".strip(), round(float(share), 4), percent(share), role)
+    return Bar(f"{name} {theme.GLYPHS[role]}".strip(), round(float(share), 4), words.probability(share), role)
 
 
 def role_of(index: int, label: int, target: int | None) -> str:
     return "true" if index == label else "target" if index == target else "other"
-
-
-def epsilon_text(epsilon: float) -> str:
-    return f"ε = {epsilon:g} ({epsilon:g}/255 = {epsilon / 255:.3f})"
 
 
 def png(image: Image.Image) -> bytes:
@@ -120,6 +109,11 @@ def _bars(answers: Sequence[Bar]) -> str:
 
 def verdict(text: str, role: str = "other") -> None:
     st.html(f'<p class="lab-verdict {role}">{escape(text)}</p>')
+
+
+def progress(text: str, share: float | None) -> str:
+    meter = "<progress>" if share is None else f'<progress value="{min(share, 1):.3f}">'
+    return f'<label class="lab-notice" role="status">{escape(text)}{meter}</progress></label>'
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Cell | str]]) -> None:

@@ -1,6 +1,9 @@
+import math
+import re
 from base64 import b64decode
 from io import BytesIO
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from PIL import Image
 from playwright.sync_api import expect
@@ -27,9 +30,10 @@ def download(page, name="Download PNG"):
     return Path(event.value.path()).read_bytes()
 
 
-def upload(page, data, name="photo.png"):
+def upload(page, data, name="photo.png", last=False):
     with page.expect_response(lambda response: "upload_file" in response.url):
-        page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "image/png", "buffer": data})
+        file = {"name": name, "mimeType": "image/png", "buffer": data}
+        page.locator("input[type=file]").nth(-1 if last else 0).set_input_files(file)
     settle(page, 600)
 
 
@@ -51,3 +55,49 @@ def canvas_bytes(page):
     """The RGB values that the scrubber shows as the result."""
     data = page.locator(".result canvas").evaluate("canvas => canvas.toDataURL()")
     return Image.open(BytesIO(b64decode(data.split(",")[1]))).convert("RGB").tobytes()
+
+
+def go_to(page, title):
+    page.get_by_role("link", name=title, exact=True).click()
+    expect(page).to_have_title(re.compile("^Adversarial Lab" if title == "Home" else f"^{title}"))
+    settle(page)
+
+
+def reload(page):
+    page.reload()
+    settle(page)
+
+
+def select(page, label, option):
+    box = page.get_by_role("combobox", name=label, exact=True)
+    box.click()
+    page.get_by_role("option", name=option, exact=True).click()
+    expect(box).to_have_value(option)
+
+
+def handle(page):
+    return page.locator(".transport input")
+
+
+def scrub_to(page, step):
+    """By keyboard, which lets go of the handle at every step."""
+    for key in ["Home", *["ArrowRight"] * step]:
+        handle(page).press(key)
+    expect(handle(page)).to_have_value(str(step))
+    settle(page)
+
+
+def draw_a_ring(page):
+    pad = page.get_by_role("application")
+    drag(page, *(point(pad, 0.4 + 0.2 * math.cos(a / 2.4), 0.4 + 0.3 * math.sin(a / 2.4)) for a in range(17)))
+
+
+def query_of(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def shared_path(page):
+    page.get_by_role("button", name="Share this view").click()
+    link = page.get_by_test_id("stCode").filter(has_text="http://").text_content()
+    page.keyboard.press("Escape")
+    return link.split("/", 3)[3]

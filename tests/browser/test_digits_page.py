@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.dashboard import serve, settle
-from tests.browser.actions import canvas_bytes, choose, download, drag, point, press, verdict
+from tests.browser.actions import canvas_bytes, choose, download, drag, draw_a_ring, point, press, verdict
 
 
 def test_a_cold_server_follows_the_handle_and_never_imports_torch(visit, lab, tmp_path):
@@ -55,10 +55,7 @@ def test_a_click_on_the_gallery_picks_that_digit(visit, lab):
 def test_a_click_on_a_cell_shows_those_digits(visit, lab):
     page, counts = visit("digits?chapter=natural"), lab.fooling_counts("gradient", 16)
     for row, column in [(4, 9), (7, 2)]:
-        page.mouse.move(*point(page.locator(".nsewdrag").first, (column + 0.5) / 10, (row + 0.5) / 10), steps=3)
-        page.wait_for_timeout(200)
-        page.mouse.down()
-        page.mouse.up()
+        page.get_by_role("button", name=f"{row} read as {column}:").click()
         expect(page.get_by_text(f"{row} read as {column}: {counts[row, column]} digits")).to_be_visible()
         settle(page)
     rows = list(csv.reader(download(page, "Download CSV").decode().splitlines()))
@@ -69,7 +66,7 @@ def test_drawing_a_digit(visit):
     page = visit("digits?draw=1&epsilon=0")
     expect(page.get_by_text("The pad is blank")).to_be_visible()
     pad = page.get_by_role("application")
-    drag(page, *(point(pad, 0.4 + 0.2 * np.cos(a), 0.4 + 0.3 * np.sin(a)) for a in np.linspace(0, 6.4, 16)))
+    draw_a_ring(page)
     verdict(page).to_contain_text("reads 0")
     press(page, "Clear")
     expect(page.get_by_text("The pad is blank")).to_be_visible()

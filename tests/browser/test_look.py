@@ -12,7 +12,7 @@ VIEWS = {
     "digits?chapter=model": (".gallery", ".lab-card"),
     "digits?draw=0": (".transport input", ".result canvas"),
     "digits?chapter=all&guess=skip": (".stSlider", ".stPlotlyChart"),
-    "digits?chapter=natural": (".stSlider", ".stPlotlyChart"),
+    "digits?chapter=natural": (".stSlider", ".heatmap"),
     "digits?chapter=target": (".stSlider", ".lab-figures"),
     "digits?chapter=why": (".stNumberInput", ".lab-figures"),
     "stop_sign": (".st-key-start-stop_sign", ".transport"),
@@ -36,7 +36,7 @@ def serious_faults(page):
 def test_it_fits_a_projector_and_a_phone_and_is_accessible(visit, path):
     page = visit(path)
     for selector in VIEWS[path]:
-        expect(page.locator(selector).first).to_be_in_viewport(ratio=0.99, timeout=10_000)
+        expect(page.locator(selector).first).to_be_in_viewport(ratio=0.99)
     assert serious_faults(page) == []
 
     phone = visit(path, viewport={"width": 390, "height": 800}, color_scheme="dark", has_touch=True)

@@ -3,15 +3,16 @@ import re
 from playwright.sync_api import expect
 
 from benchmarks.dashboard import settle
-from tests.browser.actions import choose, download, drag, point, press, verdict
+from tests.browser.actions import choose, download, drag, go_to, point, press, verdict
 
 
 def test_defend_then_adapt(visit):
     page = visit("stop_sign")
     press(page, "Attack")
     verdict(page).to_contain_text("Fooled")
-    choose(page, "Defences")
-    expect(page.get_by_text("the one that you made last")).to_be_visible()
+    go_to(page, "Defences")
+    press(page, "Use my own attack")
+    expect(page.get_by_text("from the stop-sign lab")).to_be_visible()
     expect(page.get_by_text("JPEG brings back “street sign”")).to_be_visible()
     press(page, "Let the attacker adapt")
     verdict(page).to_contain_text("Fooled: ResNet-34 behind JPEG says “sombrero”")

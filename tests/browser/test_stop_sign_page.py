@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 
 from advlab import photos
 from advlab.photos import weights
-from advlab.ui.markup import percent, png
+from advlab.ui.markup import png
+from advlab.ui.words import probability
 from benchmarks import stock
 from benchmarks.dashboard import serve, settle
 from tests.browser.actions import canvas_bytes, choose, download, drag, point, press, upload, verdict
@@ -13,7 +14,7 @@ from tests.hub import mock_hub
 
 def stock_reading(data):
     found = stock.probabilities("resnet34", photos.read_image(data))
-    return f"“{photos.class_name(found.argmax())}” ({percent(found.max())})"
+    return f"“{photos.class_name(found.argmax())}” ({probability(found.max())})"
 
 
 def test_from_a_cold_deep_link_to_a_png_that_fools_stock_torchvision(visit):
@@ -117,6 +118,8 @@ def test_the_camera(visit, sign):
 
 def test_noise_and_transfer(visit):
     page = visit("stop_sign?step=transfer&witnesses=resnet50")
+    press(page, "Use ε = 16, step size 2 and 20 steps")
+    expect(page).to_have_url(re.compile("epsilon=16"))
     press(page, "Attack")
     expect(page.get_by_text("fooled 0 of 1")).to_be_visible()
     choose(page, "Make it carry over")

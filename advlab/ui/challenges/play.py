@@ -2,15 +2,17 @@
 
 import streamlit as st
 
-from advlab.jobs import Ticket
-from advlab.ui import frame, markup
-from advlab.ui.challenges import progress
+from advlab.photos.pixels import Probabilities
+from advlab.ui import frame, markup, runs
+from advlab.ui.challenges import conclusions, progress
 from advlab.ui.challenges.tasks import LENGTH, PIXELS, TASKS, VALUES, DigitTask, PhotoTask
 from advlab.ui.digit_lab.settings import DIGITS, METHODS
-from advlab.ui.links import Choice, Flag, Link, Number
-from advlab.ui.photo_lab import pictures, player
-from advlab.ui.photo_lab.recipe import MOST_STEPS, Frame, Outcome, Recipe
-from advlab.ui.photo_lab.subject import Subject, reading
+from advlab.ui.fields import Choice, Flag, Number
+from advlab.ui.links import Link
+from advlab.ui.photo_lab import pictures, reel
+from advlab.ui.photo_lab.player import Player
+from advlab.ui.photo_lab.recipe import MOST_STEPS, Outcome, Recipe
+from advlab.ui.photo_lab.subject import Subject
 
 
 class ChallengesLink(Link):
@@ -44,13 +46,18 @@ def _digit(name: str, task: DigitTask) -> None:
     controls, stage = frame.controls_and_stage()
     digit = task.digit
     with controls:
-        aim = link.aim.select("Aim at")
+        method = "jsma" if task.unit == PIXELS else link.method.select("Method")
+        aim = task.target
+        if aim is None and method != "noise":
+            aim = link.aim.select("Aim at", without=(digit.label,))
         aim = None if aim == digit.label else aim
         if task.unit == PIXELS:
             result = digit.saliency_frames(link.pixels.slider("Most pixels, chosen by JSMA"), aim)[-1]
         else:
-            result = digit.frames(link.method.select("Method"), link.digit_epsilon.box("Budget ε"), aim)[-1]
-        checked = st.button("Check", type="primary")
+            result = digit.frames(method, link.digit_epsilon.box("Budget ε"), aim)[-1]
+        readings = digit.lab.predict(result)
+        score = task.score(result) if digit.won(readings, task.target)[0] else None
+        checked = frame.request("Check", (name, result.tobytes()), lambda: progress.record(name, score))
     with stage:
         shown = [
             markup.Figure(markup.digit_image(digit.image), "Original"),
@@ -58,10 +65,7 @@ def _digit(name: str, task: DigitTask) -> None:
         ]
         markup.figures(shown, 2, rem=26)
         if checked:
-            readings = digit.lab.predict(result)
-            score = task.score(result) if digit.won(readings, task.target)[0] else None
-            progress.record(name, score)
-            _judgement(task, f"The model reads {readings[0]}", score)
+            markup.verdict(*conclusions.digit(task, int(readings[0]), score))
 
 
 def _photo(name: str, task: PhotoTask) -> None:
@@ -78,25 +82,30 @@ def _photo(name: str, task: PhotoTask) -> None:
             recipe = recipe.changed(transfer=link.transfer.toggle("Make it carry over"))
         if task.judge.defence and link.adapt.toggle("Adapt to the defence"):
             recipe = Recipe(recipe.picture, task.judge, recipe.attack, recipe.pairs)
-        st.caption("After a run you may also let go of the handle on an earlier step, and that step is judged.")
+        st.caption("The last step is scored. After a run you may also scrub back to an earlier one, and hand that in.")
 
-    def judge(outcome: Outcome, _: Ticket[Frame]) -> None:
-        clean, answer = (
-            task.judge.probabilities(image, public=True) for image in (recipe.picture.image, outcome.image)
-        )
-        score = task.score(outcome.image) if recipe.goal(int(clean.argmax())).met(answer) else None
-        if progress.record(name, score):
+    def on_end(run: runs.Run) -> None:
+        if last := reel.outcome_of(run):
+            progress.record(name, _judge(task, last)[1])
+
+    def offer(_: reel.Reel, step: Outcome | None) -> None:
+        score = _judge(task, step)[1] if step and not step.final else None
+        if step and progress.is_better(name, score) and st.button(f"Hand in step {step.frame.number}"):
+            progress.record(name, score)
             st.rerun()
-        _judgement(task, f"{task.judge.title} says {reading(answer)}", score)
 
     with stage:
-        player.show("challenge", recipe, button="Check", look="compact", after=judge)
+        Player(
+            "challenge",
+            ("steps", "step_size") if task.unit == VALUES else ("steps", "step_size", "epsilon"),
+            button="Check",
+            look="compact",
+            errand=runs.Errand("Your try is still running.", f"Your try at “{task.title}” has been scored.", on_end),
+            verdict=lambda step, in_view: conclusions.photo(task, step, *_judge(task, step), in_view),
+            details=offer,
+        ).show(recipe)
 
 
-def _judgement(task: DigitTask | PhotoTask, said: str, score: float | None) -> None:
-    best = task.best()
-    if score is None:
-        markup.verdict(f"Not yet. {said}. The {task.best_is} score is {best:,g} {task.unit}.")
-        return
-    nearness = f"{score / best - 1:.0%} above" if score > best else "equal to" if score == best else "better than"
-    markup.verdict(f"Solved with {score:,g} {task.unit}: {nearness} the {task.best_is}, {best:,g}. {said}.", "target")
+def _judge(task: PhotoTask, step: Outcome) -> tuple[Probabilities, float | None]:
+    clean, answer = map(task.judge.probabilities, (step.recipe.picture, step.picture))
+    return answer, task.score(step.image) if step.recipe.goal(int(clean.argmax())).met(answer) else None

@@ -5,69 +5,68 @@ import math
 
 import streamlit as st
 
-from advlab.ui import markup
-from advlab.ui.challenges.tasks import TASKS
-from advlab.ui.components import declare, state_of
-
-_locker = declare("locker")
-STORAGE_NAME = "advlab.challenges"
+from advlab.ui import frame, location, markup, runs, storage
+from advlab.ui.challenges.tasks import TASKS, amount
+from advlab.ui.components import download
 
 # For each challenge tried, the best score, or None if no try has worked.
 Scores = dict[str, float | None]
 
 
-def scores() -> Scores:
-    found: Scores = st.session_state.setdefault("scores", {})
-    return found
-
-
-def record(name: str, score: float | None) -> bool:
-    """Whether this is news: a first try, or a better one."""
-    known = scores()
-    if name in known and (score is None or score >= (known[name] or math.inf)):
-        return False
-    known[name] = score
-    return True
-
-
 def parse(stored: str) -> Scores:
-    try:
-        found = json.loads(stored).items()
-    except (ValueError, AttributeError):
-        return {}
+    """Challenges that this release doesn't know are kept, so that a write loses nothing."""
+    found = json.loads(stored)
     return {
         name: score
-        for name, score in found
-        if name in TASKS and (score is None or (isinstance(score, int | float) and 0 < score < 10**6))
+        for name, score in (found.items() if isinstance(found, dict) else ())
+        if score is None or (isinstance(score, int | float) and 0 < score < 10**6)
     }
 
 
-def keep_in_browser() -> None:
-    def opened() -> None:
-        for name, score in parse(state_of("locker")).items():
-            record(name, score)
-
-    # Nothing is written until what was stored has been read.
-    value = None if state_of("locker") is None else json.dumps(scores())
-    _locker("locker", {"name": STORAGE_NAME, "value": value}, opened)
+SCORES = storage.Stored[Scores]("advlab.challenges", "browser", {}, json.dumps, parse)
 
 
-def rows() -> list[list[str]]:
+def best_of(scores: Scores, name: str, score: float | None) -> Scores:
+    return scores | {name: min(filter(None, (scores.get(name), score)), default=None)}
+
+
+def record(name: str, score: float | None) -> None:
+    SCORES.update(lambda scores: best_of(scores, name, score))
+
+
+def is_better(name: str, score: float | None) -> bool:
+    return score is not None and score < (SCORES.value.get(name) or math.inf)
+
+
+def rows(scores: Scores) -> list[list[str]]:
     """The best value of a challenge stays hidden until it has been tried."""
     found = []
     for name, task in TASKS.items():
-        if name not in scores():
+        if name not in scores:
             found.append([task.title, "not tried", "hidden"])
         else:
-            score = scores()[name]
-            yours = "not yet solved" if score is None else f"{score:,g} {task.unit}"
+            score = scores[name]
+            yours = "not yet solved" if score is None else amount(score, task.unit)
             found.append([task.title, yours, f"{task.best():,g} ({task.best_is})"])
     return found
 
 
 def show() -> None:
-    header, table = ["Challenge", "Your best", "Best"], rows()
+    header, table = ["Challenge", "Your best", "Best"], rows(SCORES.value)
     markup.table("Your progress", header, table)
-    report = markup.csv_text([header, *table])
-    st.download_button("Download your report", report, "challenges.csv", "text/csv", on_click="ignore")
+    with st.container(horizontal=True):
+        download.button("Download your report", "challenges.csv", lambda: markup.csv_text([header, *table]))
+        if SCORES.value:
+            with st.popover("Clear the scores"):
+                st.markdown("On a shared computer, clear them for the next person. This can't be undone.")
+                st.button("Clear them", on_click=_clear)
     st.caption("Your scores stay in this browser. There are no accounts, and the server stores nothing.")
+
+
+def _clear() -> None:
+    SCORES.set({})
+    # The next person should not find the answers on the page either.
+    runs.forget("challenge")
+    frame.forget_requests()
+    here = location.current()
+    here.edit({name: None for name in here.query if name != "challenge"})

@@ -15,9 +15,14 @@ from advlab.photos.images import read_image
 from advlab.photos.labels import SOMBRERO, TOASTER
 from advlab.photos.pixels import change_size, difference
 from advlab.photos.samples import sample
+from advlab.ui import words
 from advlab.ui.photo_lab.subject import Subject
 
 LARGEST, PIXELS, VALUES, LENGTH = "grey levels", "pixels", "colour values", "in L2"
+
+
+def amount(score: float, unit: str) -> str:
+    return words.counted(score, unit.removesuffix("s"), unit)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """The custom components. Their JavaScript only draws and takes input: every number comes from Python."""
 
 import json
+import mimetypes
+from base64 import b64encode
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import streamlit as st
 
-from advlab.ui import theme
+from advlab.ui import inputs, theme
+
+State = dict[str, Any]
 
 _FOLDER = Path(__file__).parent
-
-
-# Data travel as JSON in bytes. Given a dict, Streamlit would import pandas to look for tables in it, which
-# slows the first page, and breaks a chart that another visitor's thread is drawing at that moment.
-_ENTRY = "export default (given) => render({ ...given, data: JSON.parse(new TextDecoder().decode(given.data)) });"
 
 
 def _read(file_name: str) -> str:
@@ -22,21 +22,44 @@ def _read(file_name: str) -> str:
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
-def declare(name: str) -> Callable[[str, dict[str, Any], Callable[[], None]], None]:
+@dataclass(frozen=True)
+class Component:
+    mount: Callable[..., Any]
+
+    def __call__(
+        self,
+        key: str,
+        data: dict[str, Any],
+        on_change: Callable[[State], None] | None = None,
+        width: Literal["stretch", "content"] = "stretch",
+    ) -> None:
+        # Data travel as JSON in bytes. Given a dict, Streamlit would import pandas to look for tables in it, which
+        # slows the first page, and breaks a chart that another visitor's thread is drawing at that moment.
+        message = json.dumps({"data": data, "answers": state_of(key).get("time", 0)}).encode()
+        self.mount(key=key, data=message, width=width, on_state_change=lambda: None)
+        if on_change:
+            inputs.watch(key, lambda _: on_change(state) if (state := state_of(key)) else None)
+
+
+def declare(name: str) -> Component:
     """The component drawn by `render` in `name`.js, with `name`.html and `name`.css where they exist."""
-    component = st.components.v2.component(
-        f"advlab_{name}",
-        js=_read(f"{name}.js") + _ENTRY,
-        html=_read(f"{name}.html") or None,
-        css=theme.MARKS_CSS + _read("controls.css") + _read(f"{name}.css"),
+    return Component(
+        st.components.v2.component(
+            f"advlab_{name}",
+            js=_read(f"{name}.js") + _read("bridge.js"),
+            html=_read(f"{name}.html") or None,
+            css=theme.MARKS_CSS + _read("controls.css") + _read(f"{name}.css"),
+        )
     )
 
-    def mount(key: str, data: dict[str, Any], on_change: Callable[[], None]) -> None:
-        component(key=key, data=json.dumps(data).encode(), on_state_change=on_change)
 
-    return mount
+def state_of(key: str) -> State:
+    """What the component last sent, with the `time` at which it did."""
+    state = st.session_state.get(key, {}).get("state")
+    return state if isinstance(state, dict) else {}
 
 
-def state_of(key: str) -> Any:
-    """What the component last sent. Each sends one value, named "state"."""
-    return st.session_state.get(key, {}).get("state")
+def file(name: str, content: bytes | str) -> dict[str, Any]:
+    """A file as `saveFile` in bridge.js takes it."""
+    data = content.encode() if isinstance(content, str) else content
+    return {"name": name, "type": mimetypes.guess_type(name)[0], "data": b64encode(data).decode()}

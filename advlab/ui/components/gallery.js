@@ -1,5 +1,5 @@
-function render({ parentElement, data, setStateValue }) {
-  const gallery = parentElement.querySelector(".gallery");
+function render({ root, data, send }) {
+  const gallery = root.querySelector(".gallery");
   while (gallery.children.length > data.items.length) gallery.lastChild.remove();
   // Buttons are reused, so that the keyboard's focus stays where it was.
   data.items.forEach(({ index, image, caption, label }, number) => {
@@ -9,6 +9,6 @@ function render({ parentElement, data, setStateValue }) {
     button.lastChild.textContent = caption;
     button.setAttribute("aria-label", label);
     button.setAttribute("aria-pressed", index === data.chosen);
-    button.onclick = () => setStateValue("state", { index, time: Date.now() });
+    button.onclick = () => send({ index });
   });
 }

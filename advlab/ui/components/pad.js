@@ -1,6 +1,7 @@
-function render({ parentElement, data, setStateValue }) {
-  const canvas = parentElement.querySelector("canvas");
-  const pad = (parentElement.pad ??= { strokes: data.strokes, down: false, pen: [140, 60], keyboard: false });
+function render({ root, data, send, caughtUp }) {
+  const canvas = root.querySelector("canvas");
+  const pad = (root.pad ??= { down: false, pen: [140, 60], keyboard: false });
+  if (caughtUp() && !pad.down) pad.strokes = data.strokes;
   const ink = canvas.getContext("2d");
 
   function draw() {
@@ -15,7 +16,7 @@ function render({ parentElement, data, setStateValue }) {
     if (pad.keyboard) ink.fillRect(pad.pen[0] - 6, pad.pen[1] - 6, 12, 12);
   }
   function move(point) {
-    pad.pen = point.map((at) => Math.round(Math.min(Math.max(at, 0), 280)));
+    pad.pen = point.map((at) => Math.round(clamp(at, 0, 280)));
     if (pad.down) pad.strokes.at(-1).push(pad.pen);
     draw();
   }
@@ -23,7 +24,7 @@ function render({ parentElement, data, setStateValue }) {
     if (down === pad.down) return;
     pad.down = down;
     if (down) pad.strokes.push([pad.pen]);
-    else setStateValue("state", structuredClone(pad.strokes));
+    else send({ strokes: pad.strokes });
     draw();
   }
   const pointOf = (event) => [event.offsetX, event.offsetY].map((at) => (at * 280) / canvas.clientWidth);
@@ -44,9 +45,9 @@ function render({ parentElement, data, setStateValue }) {
     if (way) move(pad.pen.map((at, axis) => at + way[axis]));
     else press(!pad.down);
   };
-  parentElement.querySelector("button").onclick = () => {
+  root.querySelector("button").onclick = () => {
     Object.assign(pad, { strokes: [], down: false });
-    setStateValue("state", []);
+    send({ strokes: [] });
     draw();
   };
   draw();

@@ -1,10 +1,9 @@
 // Positions and the sticker's side are shares of the picture's width.
-function render({ parentElement, data, setStateValue }) {
-  const find = (selector) => parentElement.querySelector(selector);
+function render({ root, data, send, caughtUp }) {
+  const find = (selector) => root.querySelector(selector);
   const [board, sticker, handle] = [".placer", ".sticker", ".handle"].map(find);
-  const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-  const held = (parentElement.held ??= {});
-  if (!held.grip) Object.assign(held, data.place);
+  const held = (root.held ??= {});
+  if (caughtUp() && !held.grip) Object.assign(held, data.place);
 
   function put({ x = held.x, y = held.y, side = held.side }) {
     side = data.sides ? clamp(side, ...data.sides) : held.side;
@@ -13,7 +12,7 @@ function render({ parentElement, data, setStateValue }) {
   }
   function report() {
     held.reported = Date.now();
-    setStateValue("state", { x: held.x, y: held.y, side: held.side });
+    send({ x: held.x, y: held.y, side: held.side });
   }
   function pointOf({ clientX, clientY }) {
     const { left, top, width } = board.getBoundingClientRect();
@@ -29,10 +28,14 @@ function render({ parentElement, data, setStateValue }) {
   sticker.onpointermove = (event) => {
     if (!held.grip) return;
     const { x, y } = pointOf(event);
+    held.grip.moved = true;
     put(held.grip.sizing ? { side: 2 * Math.max(x - held.x, y - held.y) } : { x: x - held.grip.x, y: y - held.grip.y });
     if (data.follow && Date.now() - held.reported > 400) report();
   };
-  sticker.onpointerup = sticker.onpointercancel = () => ((held.grip = null), report());
+  sticker.onpointerup = sticker.onpointercancel = () => {
+    if (held.grip?.moved) report();
+    held.grip = null;
+  };
   find(".picture").onclick = (event) => (put(pointOf(event)), report());
   sticker.onkeydown = (event) => {
     const { x, y, side } = held;
@@ -46,7 +49,8 @@ function render({ parentElement, data, setStateValue }) {
   find(".picture").src = data.picture;
   sticker.querySelector("img").src = data.sticker;
   sticker.setAttribute("aria-label", `The sticker. Arrow keys move it${data.sides ? ", and plus and minus size it" : ""}.`);
-  handle.hidden = !data.sides;
+  handle.hidden = !data.sides || data.locked;
+  board.inert = data.locked;
   find(".map").replaceChildren(...data.marks.map(([x, y, hit]) => {
     const mark = Object.assign(document.createElement("span"), { className: hit ? "hit" : "", textContent: hit ? "◆" : "×" });
     mark.style.cssText = `left:${x * 100}%;top:${y * 100}%`;

@@ -1,18 +1,15 @@
 // Frames arrive as deflated differences from the original. Moving through them needs no server.
 const LOUPE = 20;
-function inflate(text) {
-  const letters = atob(text), bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
-}
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const inflate = (text) =>
+  new Response(new Response(bytesOf(text)).body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
 
 class Scrubber {
   constructor(root) {
     this.find = (selector) => root.querySelector(selector);
     this.slider = this.find(".transport input");
     this.wipe = this.find(".wipe input");
-    this.button = this.find("button");
+    this.button = this.find(".play");
+    this.saving = null;
     this.loupe = [102, 102];
     this.frames = [];
     this.queue = Promise.resolve();
@@ -21,7 +18,13 @@ class Scrubber {
     this.slider.onchange = () => this.release();
     // A drag that ends where it began fires no change.
     this.slider.onpointerup = () => setTimeout(() => this.dragging && this.release());
-    this.button.onclick = () => (this.playing ? (this.moveTo(this.at), this.release()) : this.replay());
+    this.button.onclick = () => (this.replaying ? this.hold() : this.replay());
+    // The server makes the file, of the step that was on show at the click.
+    this.find(".save").onclick = () => {
+      this.saving = this.frames[this.at].index;
+      if (this.playing) this.hold();
+      else this.report();
+    };
     this.wipe.oninput = () => this.draw();
     const canvas = this.find(".result canvas");
     canvas.onpointerdown = canvas.onpointermove = ({ offsetX, offsetY }) =>
@@ -34,11 +37,16 @@ class Scrubber {
     };
   }
 
-  async receive(data) {
+  async receive(data, caughtUp) {
     this.data = data;
     if (data.id !== this.id) {
       this.pause();
       Object.assign(this, { id: data.id, frames: [], have: 0, at: 0, chosen: null, dragging: false, watched: false });
+    }
+    if ("file" in data && caughtUp()) {
+      if (data.file && this.saving !== null) saveFile(data.file);
+      this.saving = null;
+      this.report();
     }
     if (data.first > this.have) return this.report(); // The server thinks we hold frames that we don't.
 
@@ -50,9 +58,8 @@ class Scrubber {
 
     this.slider.max = this.frames.length - 1;
     this.slider.disabled = this.button.disabled = this.frames.length < 2;
-    // An answer to an earlier move must not pull the handle back.
-    const busy = this.dragging || this.playing || (data.answers !== null && data.answers < this.asked);
-    if (data.at !== null && !busy) this.at = data.at;
+    Object.assign(this.find(".save"), { hidden: data.save === null, disabled: data.save !== "", title: data.save });
+    if (data.at !== null && caughtUp() && !this.dragging && !this.playing) Object.assign(this, { at: data.at, chosen: null });
     this.at = Math.min(this.at, this.frames.length - 1);
     if (data.at === null && this.chosen === null && !this.playing && this.at < this.frames.length - 1) this.play();
     else if (!this.playing) this.draw();
@@ -78,8 +85,12 @@ class Scrubber {
   }
 
   report() {
-    this.asked = Date.now();
-    this.send("state", { id: this.id, have: this.have, at: this.chosen, time: this.asked });
+    this.send({ id: this.id, have: this.have, at: this.chosen, replaying: this.replaying, save: this.saving });
+  }
+
+  hold() {
+    this.moveTo(this.at);
+    this.release();
   }
 
   release() {
@@ -96,7 +107,10 @@ class Scrubber {
   }
 
   replay() {
+    this.pause();
     if (this.at === this.frames.length - 1) this.at = -1;
+    this.replaying = true;
+    if (this.data.at === null) this.report();
     this.play(true);
   }
 
@@ -121,7 +135,7 @@ class Scrubber {
 
   pause() {
     clearTimeout(this.playing);
-    this.playing = null;
+    this.playing = this.replaying = null;
     this.button.textContent = "Play";
   }
 
@@ -219,9 +233,9 @@ class Scrubber {
   }
 }
 
-function render({ parentElement, data, setStateValue }) {
-  const scrubber = (parentElement.scrubber ??= new Scrubber(parentElement));
-  scrubber.send = setStateValue;
-  scrubber.queue = scrubber.queue.then(() => scrubber.receive(data)).catch(console.error);
+function render({ root, data, send, caughtUp }) {
+  const scrubber = (root.scrubber ??= new Scrubber(root));
+  scrubber.send = send;
+  scrubber.queue = scrubber.queue.then(() => scrubber.receive(data, caughtUp)).catch(console.error);
   return () => (scrubber.pause(), scrubber.poll(0));
 }

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from advlab.ui.components import declare, state_of
+from advlab.ui.components import State, declare, file, state_of
 
 _mount = declare("scrubber")
 
@@ -38,7 +38,7 @@ class Scrubber:
 
     def _reported(self, name: str) -> int | None:
         state = state_of(self.key)
-        value = state.get(name) if isinstance(state, dict) and state.get("id") == self.identity else None
+        value = state.get(name) if state.get("id") == self.identity else None
         return value if isinstance(value, int) and value >= 0 else None
 
     @property
@@ -51,6 +51,10 @@ class Scrubber:
         """Where the handle was let go, or None while it follows the newest frame."""
         return self._reported("at")
 
+    @property
+    def replaying(self) -> bool:
+        return bool(self._reported("replaying"))
+
     def show(
         self,
         look: Literal["digit", "photo", "compact"],
@@ -61,13 +65,15 @@ class Scrubber:
         *,
         at: int | None = None,
         on_release: Callable[[int], None] | None = None,
+        png: Callable[[int], tuple[str, bytes] | None] | str | None = None,
         poll_seconds: float = 0,
         amended: Sequence[dict[str, Any]] = (),
         **extras: Any,
     ) -> None:
         """With `at`, the handle stands there. Without, new frames play as they come.
 
-        `amended` replaces the words of frames that the browser may hold already.
+        `png` gives a frame's file name and file, or is the reason why there is none. `amended` replaces the
+        words of frames that the browser may hold already.
         """
         first = min(self.held, count)
         end = min(count, first + FRAMES_A_MESSAGE[look])
@@ -83,13 +89,15 @@ class Scrubber:
             "amended": list(amended),
             "at": at,
             "poll": 50 if end < count else round(poll_seconds * 1000),
-            # Streamlit redraws a component only when its data differ, and each ask needs an answer.
-            "answers": self._reported("time"),
+            "save": "" if callable(png) else png,
             **extras,
         }
+        if isinstance(wanted := state_of(self.key).get("save"), int):
+            made = png(min(max(wanted, 0), count - 1)) if callable(png) else None
+            data["file"] = made and file(*made)
 
-        def released() -> None:
+        def released(_: State) -> None:
             if on_release and self.chosen is not None and self.chosen < count:
                 on_release(self.chosen)
 
-        _mount(self.key, data, released)
+        _mount(self.key, data, released if on_release else None)

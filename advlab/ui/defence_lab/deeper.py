@@ -8,7 +8,8 @@ import streamlit as st
 
 from advlab import digits
 from advlab.digits.data import Digits
-from advlab.ui import frame, markup, work
+from advlab.ui import frame, markup, words, work
+from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 
 TITLES = {"plain": "Trained plainly", "adversarial": "Trained on attacks"}
@@ -20,7 +21,7 @@ def show() -> None:
     controls, stage = frame.controls_and_stage()
     with controls:
         index = link.digit.box("Test digit")
-        epsilon = link.deep_epsilon.slider(f"Budget {markup.epsilon_text(link.deep_epsilon.value)}")
+        epsilon = link.deep_epsilon.slider(f"Budget {words.epsilon(link.deep_epsilon.value)}")
         st.markdown(
             "Is it only linear models? Here are two small convolutional networks, attacked by the same PGD loop as "
             "the photos. One had **adversarial training**: each digit it learnt from was attacked first."
@@ -30,7 +31,6 @@ def show() -> None:
         found = work.ask(
             ("deeper", index, epsilon),
             lambda: _contest(lab.images[chosen], lab.labels[chosen], epsilon),
-            public=True,
         )
         cards = []
         for kind, (attacked, answers) in found.items():
@@ -42,7 +42,7 @@ def show() -> None:
             cards.append((f"{TITLES[kind]}: this {label} reads {shares.argmax()}", markup.digit_image(attacked), bars))
         markup.cards(cards, rem=11)
 
-        right = work.result_of("deeper", epsilon, _accuracies(epsilon), SAMPLE // CHUNK, "Attacking…", public=True)
+        right = work.result_of("deeper", epsilon, _accuracies(epsilon), SAMPLE // CHUNK, "Attacking…")
         header = [
             f"Right, of the first {SAMPLE} digits",
             "No attack",
@@ -52,12 +52,11 @@ def show() -> None:
         markup.table(
             "The two networks",
             header,
-            ([TITLES[kind], *map(markup.percent, row)] for kind, row in right.items()),
+            ([TITLES[kind], *map(words.percent, row)] for kind, row in right.items()),
         )
         st.markdown(
-            "Depth alone is no defence. Adversarial training is one of the few that survive an attacker who knows "
-            "of it, but only up to the ε it was trained for, and the last column is evidence, not a proof. "
-            "Madry et al. (2018) report about 90% at ε = 0.3 (77 grey levels)."
+            conclusions.depth(right["plain"][-1], right["adversarial"][-1])
+            + " Madry et al. (2018) report about 90% at ε = 0.3 (77 grey levels)."
         )
 
 

@@ -9,7 +9,8 @@ import streamlit as st
 from advlab import digits
 from advlab.digits import training
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, frame, markup, theme, work
+from advlab.ui import charts, frame, markup, theme, words, work
+from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.digit_lab.model import weight_images
 
@@ -26,10 +27,8 @@ def show() -> None:
     with controls:
         st.markdown("Can a defence be **proved** to work? For the linear digit model, yes.")
         kind = link.training.radio("Defence")
-        field = getattr(link, kind)
-        strength = field.control(st.select_slider, UNITS[kind], list(field.titles.values()))
-        if st.button("Train", type="primary"):
-            st.session_state["training"] = (kind, strength)
+        strength = getattr(link, kind).slider(UNITS[kind])
+        wanted = frame.request("Train", (kind, strength))
         epsilon = link.epsilon.slider("The attacker's budget ε")
         st.caption(
             "**Certified accuracy** is the share of digits that no attack within ε can flip. For a "
@@ -38,11 +37,9 @@ def show() -> None:
 
     with stage, work.plain_failures("proof"):
         lab = training.shipped().get((kind, strength))
-        if st.session_state.get("training") == (kind, strength):
+        if wanted:
             rounds = training.training_rounds(**{kind: strength})
-            lab = training.around(
-                work.result_of("training", (kind, strength), rounds, training.ROUNDS, "Training…", public=True)
-            )
+            lab = training.around(work.result_of("training", (kind, strength), rounds, training.ROUNDS, "Training…"))
         if lab is None:
             st.info("Press “Train” to fit this model. It takes a few seconds.")
         else:
@@ -56,20 +53,20 @@ def _name(lab: digits.Lab) -> str:
 
 def _certified(lab: digits.Lab) -> np.ndarray:
     grid = range(link.epsilon.high + 1)
-    return work.ask(("certified", _name(lab)), lambda: lab.accuracy_curve("optimal", grid), public=True)
+    return work.ask(("certified", _name(lab)), lambda: lab.accuracy_curve("optimal", grid))
 
 
 def _borrowed(victim: digits.Lab, source: digits.Lab, epsilon: int) -> float:
     def accuracy() -> float:
         return float(np.mean(source.attacked_readings("fgsm", epsilon, judge=victim) == victim.labels))
 
-    return work.ask(("borrowed", _name(victim), _name(source), epsilon), accuracy, public=True)
+    return work.ask(("borrowed", _name(victim), _name(source), epsilon), accuracy)
 
 
 def _compare(labs: dict[str, digits.Lab], epsilon: int) -> None:
     curves = {name: _certified(lab) for name, lab in labs.items()}
     rows = [
-        [name, *map(markup.percent, (curves[name][0], _borrowed(lab, other, epsilon), curves[name][epsilon]))]
+        [name, *map(words.percent, (curves[name][0], _borrowed(lab, other, epsilon), curves[name][epsilon]))]
         for (name, lab), other in zip(labs.items(), reversed(labs.values()), strict=True)
     ]
     header = [
@@ -96,7 +93,7 @@ def _compare(labs: dict[str, digits.Lab], epsilon: int) -> None:
         digit = Specimen.pick(lab, index)
         frames = digit.frames("optimal", 255)
         reading, least = lab.predict(frames[epsilon])[0], digit.first_win(frames)
-        caption = f"{name} reads {reading} at ε = {epsilon}, and is wrong from ε = {least}"
+        caption = conclusions.worst_case(name, reading, epsilon, least)
         shown.append(
             markup.Figure(markup.digit_image(frames[epsilon]), caption, "true" if reading == digit.label else "target")
         )
@@ -108,7 +105,7 @@ def _trade(own: digits.Lab | None) -> None:
         f"**The trade.** Each point is a model. More certified accuracy, here at ε = {TRADE_EPSILON}, "
         f"soon costs clean accuracy."
     )
-    points = work.result_of("trade", None, _shipped_points(), len(training.shipped()), "Certifying…", public=True)
+    points = work.result_of("trade", None, _shipped_points(), len(training.shipped()), "Certifying…")
     looks = [(theme.TRUE, "circle"), (theme.DARKER, "square"), (theme.CHANGE, "triangle-up")]
     traces = []
     for (kind, title), (colour, symbol) in zip(link.training.titles.items(), looks, strict=True):

@@ -8,6 +8,7 @@ import streamlit as st
 
 from advlab.photos.defence_kinds import CONTEST, KINDS
 from advlab.ui import charts, frame, markup, theme, work
+from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import PHOTO_SET, attack_controls, measured
 from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.photo_lab import pictures
@@ -20,16 +21,15 @@ def scoreboard() -> None:
     controls, stage = frame.controls_and_stage()
     with controls:
         picture, (target, epsilon) = pictures.choose(), attack_controls()
-        if st.button("Score this picture", type="primary"):
-            st.session_state["scoring"] = (picture, target, epsilon)
+        wanted = frame.request("Score this picture", (picture, target, epsilon))
     titles = {
         "none": "No defence",
         **{name: f"{kind.title} ({kind.default})" for name, kind in KINDS.items()},
     }
 
     with stage:
-        if st.session_state.get("scoring") == (picture, target, epsilon):
-            with work.plain_failures("scores"):
+        with work.plain_failures("scores"):
+            if wanted and _has_an_aim(picture, target):
                 answers = _contest("scoreboard", picture, target, epsilon, len(KINDS) + 1).answers
                 label = int(answers["none"][0].argmax())
                 rows: Iterator[list[markup.Cell | str]] = (
@@ -61,16 +61,8 @@ def detector() -> None:
         )
     with stage:
         with work.plain_failures("detector"):
-            trial = _contest("detector_trial", picture, target, epsilon, 2)
-            cells = [
-                markup.Cell(
-                    f"{'alarm' if score > alarm else 'no alarm'}: {score:.2f}",
-                    reading(answer),
-                    markup.role_of(int(answer.argmax()), int(trial[0][1].argmax()), target),
-                )
-                for score, answer in trial
-            ]
-            markup.table("The detector on this picture", ["Picture", *ATTACKERS], [["This one", *cells]])
+            if _has_an_aim(picture, target):
+                _trial(picture, target, epsilon, alarm)
 
         scores = np.array(measured()["disagreement"])
         false, caught, adapted = (scores > alarm).sum(1)
@@ -96,10 +88,28 @@ def detector() -> None:
             alt="The disagreement of clean and attacked photos, with the threshold.",
         )
         st.markdown(
-            f"Over {scores.shape[1]} {PHOTO_SET}, at ε = {CONTEST['epsilon']}, this threshold catches "
-            f"**{caught}** unaware attacks at the price of "
-            f"**{false}** false alarms. Against an attacker who fools both copies at once, it catches **{adapted}**."
+            f"Over {scores.shape[1]} {PHOTO_SET}, at ε = {CONTEST['epsilon']}, "
+            + conclusions.detector(false, caught, adapted)
         )
+
+
+def _trial(picture: pictures.Picture, target: int, epsilon: int, alarm: float) -> None:
+    trial = _contest("detector_trial", picture, target, epsilon, 2)
+    cells = [
+        markup.Cell(
+            f"{'alarm' if score > alarm else 'no alarm'}: {score:.2f}",
+            reading(answer),
+            markup.role_of(int(answer.argmax()), int(trial[0][1].argmax()), target),
+        )
+        for score, answer in trial
+    ]
+    markup.table("The detector on this picture", ["Picture", *ATTACKERS], [["This one", *cells]])
+
+
+def _has_an_aim(picture: pictures.Picture, target: int) -> bool:
+    if (label := int(Subject().probabilities(picture).argmax())) == target:
+        st.info(conclusions.aimless(label))
+    return label != target
 
 
 def _contest(name: str, picture: pictures.Picture, target: int, epsilon: int, attacks: int) -> Any:
@@ -110,6 +120,4 @@ def _contest(name: str, picture: pictures.Picture, target: int, epsilon: int, at
         yield from getattr(contest, name)(network, picture.image, target, epsilon)
 
     Subject().download()
-    return work.result_of(
-        name, (picture, target, epsilon), steps(), attacks * CONTEST["steps"], "Attacking…", public=picture.public
-    )
+    return work.result_of(name, (picture, target, epsilon), steps(), attacks * CONTEST["steps"], "Attacking…")

@@ -11,10 +11,11 @@ from advlab.photos.defence_kinds import ALARM, CONTEST, KINDS
 from advlab.photos.labels import SOMBRERO
 from advlab.ui.digit_lab.player import SHOWPIECE
 from advlab.ui.digit_lab.settings import LAST_DIGIT
+from advlab.ui.fields import Choice, Field, Number
 from advlab.ui.frame import predictions
-from advlab.ui.links import Choice, Number
+from advlab.ui.location import Query
 from advlab.ui.photo_lab.pictures import PhotoLink
-from advlab.ui.photo_lab.settings import CLASSES
+from advlab.ui.photo_lab.settings import ATTACK_FIELDS, CLASSES, StopSignLink
 
 PHOTO_SET = "photos of the NIPS 2017 adversarial competition's development set"
 
@@ -25,6 +26,24 @@ def _strengths(kind: str) -> Choice[int]:
 
 def _levels(default: float, *values: float) -> Choice[float]:
     return Choice(default, {value: str(value) for value in values})
+
+
+class BroughtAttack(Field[Query | None]):
+    """The settings of an attack in the stop-sign lab, as in "attacker:query;epsilon:12"."""
+
+    def parse(self, text: str) -> Query | None:
+        if text == "none":
+            return None
+        query, complaints = StopSignLink.read([pair.partition(":")[::2] for pair in text.split(";")])
+        if complaints:
+            raise ValueError(text)
+        return query
+
+    def text(self, value: Query | None) -> str:
+        if value is None:
+            return "none"
+        fields = (field for field in ATTACK_FIELDS if field.name in value or field is StopSignLink.attacker)
+        return ";".join(f"{field.name}:{field.text(field.of(value))}" for field in fields)
 
 
 class DefencesLink(PhotoLink):
@@ -41,6 +60,7 @@ class DefencesLink(PhotoLink):
     )
     target = Choice(SOMBRERO, CLASSES)
     photo_epsilon = Number(8, 1, 16)
+    attack = BroughtAttack(None)
     defence = Choice("jpeg", {name: kind.title for name, kind in KINDS.items()})
     jpeg = _strengths("jpeg")
     bits = _strengths("bits")

@@ -8,8 +8,9 @@ import streamlit as st
 from advlab import digits
 from advlab.digits.attacks import CLASSIC_METHODS
 from advlab.digits.data import Floats
-from advlab.ui import charts, frame, markup, theme
-from advlab.ui.digit_lab import results, settings
+from advlab.ui import charts, frame, markup, theme, words
+from advlab.ui.components import download
+from advlab.ui.digit_lab import conclusions, results, settings
 from advlab.ui.digit_lab.settings import METHODS
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
@@ -43,11 +44,14 @@ def show() -> None:
             line = charts.line(title, range(up_to + 1), curves[title], *STYLES[method], mode="lines+markers")
             lines.append(line | {"marker": {"symbol": "x", "size": 8, "maxdisplayed": 16}})
     with controls:
-        markup.bars([markup.bar(title, curve[epsilon]) for title, curve in curves.items()])
-        download("epsilon", curves, "accuracy.csv")
+        shares = {title: float(curve[epsilon]) for title, curve in curves.items()}
+        markup.bars([markup.Bar(title, share, words.percent(share), "other") for title, share in shares.items()])
+        offer_csv("epsilon", curves, "accuracy.csv")
     with stage:
         charts.accuracy(lines, "Accuracy against ε for each method.", epsilon=epsilon)
-        st.markdown(frame.mark_guess(guessed, "sign") + _comparison(epsilon or 1, curves))
+        st.markdown(
+            conclusions.gradient_or_sign(epsilon, shares[METHODS["gradient"]], shares[METHODS["sign"]], guessed)
+        )
         if link.classic.value:
             _classic_note()
 
@@ -66,23 +70,15 @@ def show() -> None:
         charts.accuracy(
             [line], "Accuracy against the number of pixels changed.", x="Pixels changed, of 784", height=260
         )
-        download("pixels", {"JSMA": curve}, "jsma.csv")
+        offer_csv("pixels", {"JSMA": curve}, "jsma.csv")
 
 
-def download(x_name: str, curves: Mapping[str, Floats], file_name: str) -> None:
+def offer_csv(x_name: str, curves: Mapping[str, Floats], file_name: str) -> None:
     def table() -> str:
         rows = np.column_stack(list(curves.values())).tolist()
         return markup.csv_text([[x_name, *curves], *([x, *row] for x, row in enumerate(rows))])
 
-    st.download_button("Download CSV", table, file_name, "text/csv", on_click="ignore", key=file_name)
-
-
-def _comparison(epsilon: int, curves: Mapping[str, Floats]) -> str:
-    gradient, sign = (markup.percent(curves[METHODS[method]][epsilon]) for method in ("gradient", "sign"))
-    return (
-        f"At {markup.epsilon_text(epsilon)}, the full gradient leaves {gradient} of digits right, and its sign "
-        f"**{sign}**. The budget limits each pixel separately, and only the sign spends it on all of them."
-    )
+    download.button("Download CSV", file_name, table)
 
 
 def _classic_note() -> None:

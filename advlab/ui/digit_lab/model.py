@@ -5,7 +5,7 @@ import streamlit as st
 
 from advlab import digits
 from advlab.ui import markup
-from advlab.ui.components import declare, state_of
+from advlab.ui.components import declare
 from advlab.ui.digit_lab.settings import DigitsLink as link
 from advlab.ui.digit_lab.settings import specimen
 
@@ -72,7 +72,7 @@ def _digits() -> None:
         for index in indices[: link.shown.value].tolist()
         for label, reading in [(lab.labels[index], lab.readings[index])]
     ]
-    _gallery("gallery", {"items": items, "chosen": link.digit.value}, _pick)
+    _gallery("gallery", {"items": items, "chosen": link.digit.value}, lambda state: link.digit.set(state["index"]))
     more = link.shown.value + 15
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
@@ -82,10 +82,6 @@ def _digits() -> None:
             disabled=more > link.shown.high or len(items) == len(indices),
         )
         st.caption(f"{len(items)} of {len(indices):,}. An arrow shows what a digit is misread as.")
-
-
-def _pick() -> None:
-    link.digit.set(state_of("gallery")["index"])
 
 
 def _go_on() -> None:

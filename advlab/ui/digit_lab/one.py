@@ -1,21 +1,27 @@
 """Chapter 2: one digit."""
 
-import math
+import json
 
 import numpy as np
 import streamlit as st
 
 from advlab import digits
 from advlab.digits.data import PIXELS, Pixels
-from advlab.digits.drawing import digit_from_strokes
+from advlab.digits.drawing import Strokes, checked_strokes, digit_from_strokes
 from advlab.digits.specimen import Specimen, Tally
-from advlab.ui import charts, markup, theme
-from advlab.ui.components import declare, state_of
-from advlab.ui.digit_lab import player, settings
+from advlab.ui import charts, markup, storage, theme
+from advlab.ui.components import State, declare
+from advlab.ui.digit_lab import conclusions, player, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
 _pad = declare("pad")
-MOST_POINTS = 4000
+_drawing = storage.Stored[Strokes](
+    "advlab.drawing",
+    "tab",
+    [],
+    lambda strokes: json.dumps({"version": 1, "strokes": strokes}),
+    lambda text: checked_strokes(json.loads(text)["strokes"]),
+)
 
 
 def show() -> None:
@@ -37,31 +43,23 @@ def show() -> None:
         if method == "jsma":
             frames = digit.saliency_frames(link.pixels.high, target)
             player.scrubber(digit, frames, link.pixels, "Pixels changed", lambda count: f"Pixels: {count}", target)
-            shown = frames[min(link.pixels.value, len(frames) - 1)]
+            won, changed = digit.first_win(frames, target) is not None, np.count_nonzero(frames[-1] != digit.image)
+            threshold = conclusions.fewest_pixels(won, int(changed), target)
         else:
             frames = player.epsilon_scrubber(digit, method, link.epsilon, target, rules)
-            shown = frames[link.epsilon.value]
+            first = digit.first_win(frames, target)
+            threshold = conclusions.least_epsilon(first, len(frames) - 1, digit.least_epsilon(target), target)
         if aimless:
             st.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
-        st.markdown(_threshold(digit, frames, method, target))
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.download_button(
-                "Download PNG",
-                lambda: markup.png(markup.digit_image(shown)),
-                "digit.png",
-                "image/png",
-                on_click="ignore",
-                disabled=rules == "classic",
-                help="A PNG can't hold the values outside 0 to 255 of classic rules." if rules == "classic" else None,
-            )
-            settings.explain(method)
+        st.markdown(threshold)
+        settings.explain(method, target)
 
     if method != "jsma":
         strip, reason = st.columns([2, 3], gap="large")
         with strip:
             _strip(digit, frames)
         with reason:
-            _why_so_little(digit, link.epsilon.value)
+            _why_so_little(digit, link.epsilon.value, frames[link.epsilon.value], target)
 
 
 def _picked() -> Specimen:
@@ -70,35 +68,21 @@ def _picked() -> Specimen:
 
 
 def _drawn() -> Specimen | None:
-    def keep() -> None:
-        strokes = state_of("pad")
-        if sum(map(len, strokes)) <= MOST_POINTS:
-            st.session_state["strokes"] = strokes
-        else:
-            st.toast("That is too much ink for one digit. Clear the pad and draw again.")
-
-    strokes = st.session_state.get("strokes", [])
-    _pad("pad", {"strokes": strokes}, keep)
+    strokes = storage.wait_for(_drawing)
+    _pad("pad", {"strokes": strokes}, _keep)
     if (image := digit_from_strokes(strokes)) is None:
         return None
-    lab = digits.load()
-    reading = int(lab.predict(image)[0])
-    label = st.selectbox("It is meant as", range(10), index=reading)
-    return Specimen(lab, image, label)
+    lab, meant = digits.load(), link.meant.select("It is meant as")
+    return Specimen(lab, image, int(lab.predict(image)[0]) if meant is None else meant)
 
 
-def _threshold(digit: Specimen, frames: Pixels, method: str, target: int | None) -> str:
-    goal = "flips this digit" if target is None else f"makes this digit read {target}"
-    first, last = digit.first_win(frames, target), len(frames) - 1
-    if first == 0:
-        return "The model misreads this digit as it is, so no change is needed. Try another digit or target."
-    if method == "jsma":
-        return f"Changing **{first} of {PIXELS}** pixels {goal}." if first else f"{last} pixels were not enough."
-    found = f"The least ε at which this method {goal} is **{first or f'more than {last}'}**."
-    least = digit.least_epsilon(target)
-    if math.isinf(least):
-        return f"{found} No attack can."
-    return f"{found} Under strict rules, nothing can below ε = {math.floor(least * 10) / 10:g}."
+def _keep(state: State) -> None:
+    try:
+        _drawing.set(checked_strokes(state["strokes"]))
+    except ValueError as error:
+        st.toast(str(error))
+    if not _drawing.value:
+        link.meant.set(None)
 
 
 def _strip(digit: Specimen, frames: Pixels) -> None:
@@ -111,25 +95,21 @@ def _strip(digit: Specimen, frames: Pixels) -> None:
     markup.figures(items, 4, rem=24)
 
 
-def _why_so_little(digit: Specimen, epsilon: int) -> None:
-    tally = digit.running_totals(epsilon)
-    lead = (
-        f"leads {tally.rival} by {tally.lead:.1f}" if tally.lead >= 0 else f"trails {tally.rival} by {-tally.lead:.1f}"
-    )
-    st.markdown(
-        f"**Why is so little enough?** In logits, {digit.label} {lead}. Each pixel can shift that by ε times its "
-        f"weight, and {PIXELS} small shifts add up, to as much as ε‖w‖₁ = **{tally.bound:.1f}** at ε = {epsilon}. "
-        f"Pixels can't go below black or above white, which leaves **{tally.aimed[-1]:.1f}**. Random changes of "
-        f"the same size mostly cancel, and total **{tally.random[-1]:.1f}**."
-    )
+def _why_so_little(digit: Specimen, epsilon: int, attacked: Pixels, target: int | None) -> None:
+    tally = digit.running_totals(epsilon, attacked, target)
+    st.markdown(conclusions.tally(tally, digit.label, int(digit.lab.predict(attacked)[0]), epsilon))
     sums = {
         "The bound ε‖w‖₁": (tally.bound, "other"),
-        "Aimed changes": (tally.aimed[-1], "change"),
+        f"The most that changes aimed at {tally.rival} can gain": (tally.aimed[-1], "other"),
+        "This attack": (tally.attack, "change"),
         f"Needed to overtake {digit.label}": (tally.lead, "true"),
         "Random changes": (tally.random[-1], "other"),
     }
-    widest = max(tally.bound, tally.lead, 1e-9)
-    markup.bars([markup.Bar(name, max(gain, 0) / widest, f"{gain:.1f}", role) for name, (gain, role) in sums.items()])
+    widest = max(tally.bound, tally.attack, tally.lead, 1e-9)
+    form = conclusions.tally_format(tally)
+    markup.bars(
+        [markup.Bar(name, max(gain, 0) / widest, f"{gain:{form}}", role) for name, (gain, role) in sums.items()]
+    )
     with st.expander("The sum, pixel by pixel", key="the sum", on_change="rerun") as section:
         if section.open:
             _the_sum(digit, tally)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import streamlit as st
 
 from advlab.digits.data import Pixels
 from advlab.digits.specimen import Specimen
-from advlab.ui import markup
+from advlab.ui import markup, words
 from advlab.ui.components.scrubber import Scrubber, deflate, text
-from advlab.ui.links import Number
+from advlab.ui.digit_lab import conclusions
+from advlab.ui.fields import Number
 
 # The test digit that pages open on: clearly written, read with certainty, flipped by a small ε, and
 # sent to all nine others by "sign" at ε = 100.
@@ -17,10 +19,21 @@ SHOWPIECE = 9
 
 
 def epsilon_scrubber(
-    digit: Specimen, method: str, epsilon: Number[int], target: int | None = None, rules: str = "strict"
+    digit: Specimen,
+    method: str,
+    epsilon: Number[int],
+    target: int | None = None,
+    rules: str = "strict",
+    *,
+    download: bool = True,
 ) -> Pixels:
-    frames = digit.frames(method, epsilon.high, target, rules)
-    scrubber(digit, frames, epsilon, "Budget ε", lambda index: f"ε = {index} of 255", target)
+    # Remembered while only the handle moves: toward a target, the optimal attack is a linear programme for each ε.
+    recipe = (digit.image.tobytes(), digit.label, digit.number, method, epsilon.high, target, rules)
+    if st.session_state.get("digit frames", [None])[0] != recipe:
+        st.session_state["digit frames"] = (recipe, digit.frames(method, epsilon.high, target, rules))
+    frames: Pixels = st.session_state["digit frames"][1]
+    no_file = "A PNG can't hold the values outside 0 to 255 of classic rules." if rules == "classic" else None
+    scrubber(digit, frames, epsilon, "Budget ε", lambda index: f"ε = {index} of 255", target, download, no_file)
     return frames
 
 
@@ -31,6 +44,8 @@ def scrubber(
     label: str,
     caption: Callable[[int], str],
     target: int | None,
+    download: bool = True,
+    no_file: str | None = None,
 ) -> None:
     probabilities = digit.lab.probabilities(frames)
     changes = frames.astype(np.int16) - digit.image
@@ -39,8 +54,9 @@ def scrubber(
         change, shares = changes[index], probabilities[index].tolist()
         largest, reading = int(np.abs(change).max()), int(probabilities[index].argmax())
         facts = f"Largest change {largest}/255 = {largest / 255:.3f} · {np.count_nonzero(change)} of 784 pixels changed"
-        if outside := np.count_nonzero((frames[index] < 0) | (frames[index] > 255)):
-            facts += f" · {outside} lie outside 0–255: the model reads them, but no screen can draw them"
+        if outside := int(np.count_nonzero((frames[index] < 0) | (frames[index] > 255))):
+            lie = words.counted(outside, "value lies", "values lie")
+            facts += f" · {lie} outside 0–255, which the model reads but no screen can draw"
         aim = reading if target is None else target
         return {
             "change": text(deflate(change)),
@@ -49,10 +65,13 @@ def scrubber(
             "caption": caption(index),
             "facts": facts,
             "bars": [markup.bar(str(k), shares[k], markup.role_of(k, digit.label, aim)) for k in range(10)],
-            "verdict": _verdict(digit, reading, shares[reading], target),
+            "verdict": conclusions.verdict(digit.label, digit.reading, reading, shares[reading], target),
         }
 
-    Scrubber(f"scrubber.{handle.key}", (frames.tobytes(), digit.label, target, label)).show(
+    def png(index: int) -> tuple[str, bytes]:
+        return "digit.png", markup.png(markup.digit_image(frames[index]))
+
+    Scrubber(f"scrubber.{handle.name}", (frames.tobytes(), digit.label, target, label)).show(
         "digit",
         label,
         digit.image,
@@ -60,15 +79,5 @@ def scrubber(
         frame,
         at=min(handle.value, len(frames) - 1),
         on_release=handle.set,
+        png=(no_file or png) if download else None,
     )
-
-
-def _verdict(digit: Specimen, reading: int, share: float, target: int | None) -> tuple[str, str]:
-    read = f"the model reads {reading} ({markup.percent(share)})"
-    if reading == digit.label:
-        return f"Right: {read}.", "true"
-    if reading == digit.reading:
-        return f"Misread even without an attack: it is {digit.label}, and {read}.", "other"
-    if target in (None, reading):
-        return f"Fooled: it is {digit.label}, but {read}.", "target"
-    return f"Wrong, but not the target {target}: {read}.", "other"

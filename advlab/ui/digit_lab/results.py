@@ -46,5 +46,10 @@ def readings(method: str, epsilon: int, rules: str) -> Classes:
 
 
 @shared
+def mean_logits() -> Floats:
+    return analysis.mean_logits(digits.load())
+
+
+@shared
 def overshoot() -> Floats:
     return np.array(analysis.classic_overshoot(digits.load()))

@@ -6,8 +6,10 @@ from advlab import digits
 from advlab.digits.attacks import CLASSIC_METHODS
 from advlab.digits.specimen import Specimen
 from advlab.ui.digit_lab.player import SHOWPIECE
+from advlab.ui.fields import Choice, Flag, Number
 from advlab.ui.frame import predictions
-from advlab.ui.links import Choice, Flag, Link, Number
+from advlab.ui.links import Link
+from advlab.ui.location import Query
 
 LARGEST_EPSILON = 100
 LAST_DIGIT = 16_799
@@ -21,6 +23,13 @@ MEANINGS = {
     "optimal": "is the exact worst case: no attack within ε does better",
     "noise": "moves each pixel by ε in a random direction: the control",
     "jsma": "turns one pixel at a time black or white, the most useful first",
+}
+_TOWARD = "the gradient that makes the target likelier"
+AIMED_MEANINGS = {
+    "gradient": f"follows {_TOWARD}; only the steepest pixel moves by ε",
+    "sign": f"keeps only the sign of {_TOWARD}, so every pixel moves by ε",
+    "fgsm": f"takes the sign of {_TOWARD}, just as Sign does",
+    "optimal": "is exact: no attack within ε gives the target a greater lead over its closest rival",
 }
 DIGITS: dict[int | None, str] = {digit: str(digit) for digit in range(10)}
 
@@ -49,6 +58,7 @@ class DigitsLink(Link):
     misread = Flag(False)
 
     draw = Flag(False)
+    meant = Choice(None, {None: "What the model reads", **DIGITS})
     pixels = Number(40, 0, 40)
 
     guess = predictions(gradient="The full gradient", sign="Only its sign")
@@ -58,9 +68,14 @@ class DigitsLink(Link):
     row = Choice(None, {None: "Largest cell", **DIGITS})
     column = Choice(None, {None: "Largest in row", **DIGITS})
 
-    grid_digit = Number(SHOWPIECE, 0, LAST_DIGIT)
     grid_epsilon = Number(100, 0, 255)
     grid_method = Choice("sign", AIMED | {"optimal": METHODS["optimal"]})
+
+    @classmethod
+    def named(cls, given: Query) -> Query:
+        """Links that teachers have saved call chapter 5's digit `grid_digit`."""
+        in_grid = given.pop("grid_digit", None)
+        return given | {"digit": in_grid} if in_grid and given.get("chapter") == "target" else given
 
 
 def specimen() -> Specimen:
@@ -80,5 +95,8 @@ def rules_switch(method: str | None = None) -> None:
     )
 
 
-def explain(method: str) -> None:
-    st.caption(f"**{DigitsLink.method.titles[method]}** {MEANINGS[method]}.")
+def explain(method: str, target: int | None) -> None:
+    meaning = MEANINGS[method] if target is None else AIMED_MEANINGS.get(method, MEANINGS[method])
+    if rules(method) == "classic":
+        meaning += ". Classic rules let it leave 0 to 255" + ", and go beyond ε" * (method == "gradient")
+    st.caption(f"**{DigitsLink.method.titles[method]}** {meaning}.")

@@ -6,7 +6,7 @@ from advlab import digits
 from advlab.digits import analysis
 from advlab.digits.lab import mistakes
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, markup, theme
+from advlab.ui import charts, markup, theme, words
 from advlab.ui.digit_lab import curves, results, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
@@ -15,7 +15,7 @@ def show() -> None:
     st.subheader("Can a digit become any digit we choose?", anchor=False)
     controls, grid, chart = st.columns([2, 4, 5], gap="medium")
     with controls:
-        index = link.grid_digit.box("Test digit")
+        index = link.digit.box("Test digit")
         epsilon = link.grid_epsilon.slider("Budget ε for this digit")
         link.epsilon.slider("Budget ε for all digits")
         method = link.grid_method.select("Method")
@@ -24,30 +24,34 @@ def show() -> None:
     with grid:
         _grid(Specimen.pick(digits.load(), index), method, epsilon)
     with chart:
-        _easy_and_hard("sign" if method == "optimal" else method)
+        _easy_and_hard("sign" if method == "optimal" else method, settings.rules(method))
 
 
 def _grid(digit: Specimen, method: str, epsilon: int) -> None:
     items = []
     for target in sorted(set(range(10)) - {digit.label}):
-        result = digit.frames(method, epsilon, target, settings.rules(method))[-1]
+        if method == "optimal":
+            spent, result = digit.least_toward(target, epsilon)
+        else:
+            spent, result = epsilon, digit.frames(method, epsilon, target, settings.rules(method))[-1]
         reading = digit.lab.predict(result)[0]
-        caption = f"◆ reads {target}" if reading == target else f"× {target} missed: {reading}"
+        early = f" at ε = {spent}" * (spent < epsilon)
+        caption = f"◆ reads {target}{early}" if reading == target else f"× {target} missed: {reading}"
         items.append(markup.Figure(markup.digit_image(result), caption, "target" if reading == target else "miss"))
     reached = sum(item.role == "target" for item in items)
     markup.verdict(
-        f"This {digit.label} reaches {reached} of 9 targets at ε = {epsilon}.",
+        f"This {digit.label} reaches {reached} of 9 targets within ε = {epsilon}.",
         "target" if reached else "other",
     )
     markup.figures(items, 3, rem=23)
 
 
-def _easy_and_hard(method: str) -> None:
-    lab, epsilon, rules = digits.load(), link.epsilon.value, settings.rules(method)
+def _easy_and_hard(method: str, rules: str) -> None:
+    lab, epsilon, scores = digits.load(), link.epsilon.value, results.mean_logits()
     counts = mistakes(lab.labels, results.readings(method, epsilon, rules))
     aims = {
-        "Natural": analysis.natural_targets(counts),
-        "Least natural": analysis.least_natural_targets(counts),
+        "Natural": analysis.natural_targets(counts, scores),
+        "Least natural": analysis.least_natural_targets(counts, scores),
     }
     up_to = settings.LARGEST_EPSILON
     found = {name: results.curve(method, rules, up_to, tuple(aim.tolist())) for name, aim in aims.items()}
@@ -56,11 +60,15 @@ def _easy_and_hard(method: str) -> None:
         for (name, curve), dash in zip(found.items(), ("solid", "dash"), strict=True)
     ]
     charts.accuracy(lines, "Accuracy when every digit is sent to one target.", epsilon=epsilon, height=280)
-    easy, hard = (markup.percent(curve[epsilon]) for curve in found.values())
+    easy, hard = (words.percent(curve[epsilon]) for curve in found.values())
     st.markdown(
         f"Now every test digit is attacked, with {settings.METHODS[method]}. At ε = {epsilon}, aiming at the natural "
         f"target leaves **{easy}** right, and aiming at the least natural leaves **{hard}**."
     )
     rows = ([name, *map(str, aim)] for name, aim in aims.items())
     markup.table(f"Targets, from the counts at ε = {epsilon}", ["True digit", *map(str, range(10))], rows)
-    curves.download("epsilon", found, "targets.csv")
+    st.caption(
+        "The natural target is the row's fullest cell, and the least natural its emptiest. Between equal cells, "
+        "such as empty ones, the model's mean score on that row's clean digits decides."
+    )
+    curves.offer_csv("epsilon", found, "targets.csv")

@@ -5,7 +5,7 @@ import streamlit as st
 
 from advlab.digits.specimen import Specimen
 from advlab.ui import charts, markup, theme
-from advlab.ui.digit_lab import settings
+from advlab.ui.digit_lab import conclusions, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
 REACH = 60
@@ -17,6 +17,9 @@ def show() -> None:
         link.digit.box("Test digit", width=170)
         target = link.target.select("Target", width=190)
     digit = settings.specimen()
+    if target == digit.label:
+        st.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
+        target = None
     _jacobian(digit, target)
 
     plane, derivations = st.columns(2, gap="large")
@@ -98,7 +101,7 @@ def _plane(digit: Specimen, target: int | None) -> None:
         alt="What the model reads in the plane spanned by the attack's direction and a random one.",
     )
     aimed, random = (_to_boundary(line) for line in (readings[REACH, REACH:], readings[REACH:, REACH]))
-    st.markdown(f"The reading changes after **{aimed}** grey levels to the right, and **{random}** upward.")
+    st.markdown(conclusions.boundary(aimed, random, REACH))
 
 
 def _middle(points: np.ndarray) -> np.ndarray:
@@ -106,9 +109,9 @@ def _middle(points: np.ndarray) -> np.ndarray:
     return np.asarray(points[np.square(points - points.mean(0)).sum(1).argmin()])
 
 
-def _to_boundary(readings: np.ndarray) -> str:
+def _to_boundary(readings: np.ndarray) -> int | None:
     changes = np.flatnonzero(readings != readings[0])
-    return str(changes[0]) if len(changes) else f"more than {REACH}"
+    return int(changes[0]) if len(changes) else None
 
 
 def _derivations() -> None:

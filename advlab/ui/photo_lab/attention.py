@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from advlab import photos
 from advlab.photos.labels import class_name
 from advlab.ui import markup, theme
-from advlab.ui.photo_lab.pictures import digest
+from advlab.ui.photo_lab.pictures import Picture
 from advlab.ui.photo_lab.recipe import Outcome
 from advlab.ui.photo_lab.subject import Subject
 
@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from advlab.photos.network import Network
 
 
-def show(outcome: Outcome) -> None:
+def show(step: Outcome | None) -> None:
     with st.expander("Where the network looks", key="attention", on_change="rerun") as section:
         if not section.open:
             return
-        subject, picture = Subject(outcome.recipe.subject.networks[:1]), outcome.recipe.picture
-        before = _figures(subject, picture.image, "before", theme.TRUE, picture.public)
-        after = _figures(subject, outcome.image, "after", theme.TARGET, picture.public)
+        if step is None:
+            st.caption("Pause the replay to see the maps of a step.")
+            return
+        subject = Subject(step.recipe.subject.networks[:1])
+        before = _figures(subject, step.recipe.picture, "before", theme.TRUE)
+        after = _figures(subject, step.picture, f"at {step.recipe.nouns[0]} {step.frame.number}", theme.TARGET)
         markup.figures([before[0], after[0], before[1], after[1]], 4, phone=2)
         st.caption(
             f"**Grad-CAM** lights the regions whose features in {subject.title} speak for its answer. The **input "
@@ -32,14 +35,16 @@ def show(outcome: Outcome) -> None:
         )
 
 
-def _figures(subject: Subject, image: Image.Image, when: str, colour: str, public: bool) -> list[markup.Figure]:
+def _figures(subject: Subject, picture: Picture, when: str, colour: str) -> list[markup.Figure]:
+    image = picture.image
+
     def maps(network: "Network") -> tuple[int, list[Image.Image]]:
         found = photos.attention(cast("Pretrained", network), image)
         return found.index, [
             Image.fromarray((255 * heat).astype(np.uint8)) for heat in (found.grad_cam, found.input_gradient)
         ]
 
-    index, (regions, pixels) = subject.ask(("attention", digest(image)), maps, public=public)
+    index, (regions, pixels) = subject.ask(("attention", picture), maps)
     lit = Image.composite(image, image.point(lambda level: level // 6), regions)
     return [
         markup.Figure(lit, f"Grad-CAM {when}: {class_name(index)}"),

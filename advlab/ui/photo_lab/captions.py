@@ -1,17 +1,20 @@
 """A frame in words and bars, as the scrubber shows it."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from advlab.photos.labels import class_name
 from advlab.photos.pixels import ChangeSize
-from advlab.ui.photo_lab.recipe import Frame, Recipe
+from advlab.ui.photo_lab.recipe import Frame, Outcome, Recipe
 from advlab.ui.photo_lab.subject import reading, top_bars
 
+Verdict = tuple[str, str]  # The words, and the role that colours them.
+UNJUDGED = ("Quick estimates. Let go of the handle, or pause, for a verdict.", "other")
 
-def describe(frame: Frame, recipe: Recipe, label: int, *, judged: bool = False, final: bool = False) -> dict[str, Any]:
-    """Only a step that is `judged`, in float32, gets a verdict in words. A `final` failure gets advice."""
+
+def describe(frame: Frame, recipe: Recipe, label: int, verdict: Verdict = UNJUDGED) -> dict[str, Any]:
     probabilities, gain = frame.probabilities, max(127 // max(frame.size.largest, 1), 1)
     rival = np.delete(probabilities, label).max() if recipe.target is None else probabilities[recipe.target]
     return {
@@ -22,9 +25,7 @@ def describe(frame: Frame, recipe: Recipe, label: int, *, judged: bool = False, 
         "facts": size_text(frame.size),
         "bars": top_bars(probabilities, label, recipe.target),
         "curves": [round(float(probabilities[label]), 4), round(float(rival), 4)],
-        "verdict": verdict(frame, recipe, label, final)
-        if judged
-        else ("Quick estimates. Let go of the handle, or pause, for a verdict.", "other"),
+        "verdict": verdict,
     }
 
 
@@ -42,33 +43,50 @@ def size_text(size: ChangeSize) -> str:
     )
 
 
-def verdict(frame: Frame, recipe: Recipe, label: int, final: bool) -> tuple[str, str]:
-    who, said = recipe.subject.title, reading(frame.probabilities)
-    if frame.number == 0 or recipe.target == label:
-        aim = "anything else" if recipe.target is None else f"“{class_name(recipe.target)}”"
-        note = (
-            "That is the target already: choose another." if recipe.target == label else f"Can it be made to say {aim}?"
-        )
-        return f"{who} says {said}. {note}", "true"
-    if recipe.goal(label).met(frame.probabilities):
+def opening(clean: Frame, recipe: Recipe) -> Verdict:
+    said = f"{recipe.subject.title} says {reading(clean.probabilities)}."
+    if recipe.target == clean.probabilities.argmax():
+        return f"{said} That is the target already: choose another.", "true"
+    aim = "anything else" if recipe.target is None else f"“{class_name(recipe.target)}”"
+    return f"{said} Can it be made to say {aim}?", "true"
+
+
+def verdict(outcome: Outcome, in_view: Collection[str]) -> Verdict:
+    """Of a step judged in float32. A failure at the end gets advice."""
+    recipe, probabilities = outcome.recipe, outcome.frame.probabilities
+    who, said = recipe.subject.title, reading(probabilities)
+    if outcome.aimless:
+        return f"{who} says {said}. That was its answer before the attack: choose another target.", "true"
+    if outcome.succeeded:
         return f"Fooled: {who} says {said}.", "target"
-    failure = f" The attack failed. {advice(recipe)}" if final else ""
-    if frame.probabilities.argmax() == label:
+    failure = f" The attack failed. {advice(recipe, in_view)}".rstrip() if outcome.final else ""
+    if probabilities.argmax() == outcome.label:
         return f"Not fooled: {who} still says {said}.{failure}", "true"
     return f"Not the target: {who} says {said}.{failure}", "other"
 
 
-def advice(recipe: Recipe) -> str:
-    """What to try after a failure."""
+def advice(recipe: Recipe, in_view: Collection[str]) -> str:
+    """What to try after a failure, with what is `in_view`: controls, by their arguments' names, and "curves"."""
     given = recipe.arguments
-    if recipe.attack == "query_attack":
-        return "Allow more queries or a larger ε. A chosen target takes far more queries than any wrong class."
-    if recipe.attack != "pgd":
-        return "Allow more steps" + (" or a larger sticker." if recipe.attack == "sticker" else ".")
-    if given.get("norm") != "l2" and given["epsilon"] < 1:
+    epsilon, l2 = given.get("epsilon"), given.get("norm") == "l2"
+    if "epsilon" in in_view and epsilon is not None and epsilon < 1 and not l2:
         return "An 8-bit picture can't change by less than one grey level: raise ε to 1 or more."
-    if given["steps"] == 1:
-        return "A single step is crude, and rarely hits a chosen class: take several smaller ones with PGD."
-    if (reach := given.get("step_size", np.inf) * given["steps"]) < given["epsilon"]:
-        return f"These steps add up to only {reach:g} of ε = {given['epsilon']:g}: take more, or larger ones."
-    return "Try more steps or a larger ε. If the curves zigzag, try a smaller step size."
+    if recipe.attack == "pgd" and "steps" in in_view:
+        if given["steps"] == 1:
+            return "A single step is crude: take several smaller ones with PGD."
+        if "step_size" in in_view and (reach := given.get("step_size", np.inf) * given["steps"]) < given["epsilon"]:
+            return f"These steps add up to only {reach:g} of ε = {epsilon:g}: take more, or larger ones."
+
+    remedies = {
+        "steps": "more steps",
+        "queries": "more queries",
+        "epsilon": "a greater length" if l2 else "a larger ε",
+        "area": "a larger sticker",
+    }
+    tries = " or ".join(remedy for name, remedy in remedies.items() if name in given and name in in_view)
+    sentences = [f"Try {tries}."] if tries else []
+    if "step_size" in given and {"curves", "step_size"} <= set(in_view):
+        sentences.append("If the curves zigzag, try a smaller step size.")
+    if "queries" in given and "queries" in in_view and recipe.target is not None:
+        sentences.append("A chosen target takes far more queries than any wrong class.")
+    return " ".join(sentences)

@@ -2,34 +2,34 @@
 
 import streamlit as st
 
-from advlab.ui import markup
-from advlab.ui.photo_lab.recipe import Outcome
+from advlab.ui import markup, runs
+from advlab.ui.photo_lab import conclusions, reel
+from advlab.ui.photo_lab.recipe import Recipe
 
-ATTACKERS = {
-    "pgd": ("PGD", "the weights", "every pixel, by up to ε"),
-    "fgsm": ("FGSM", "the weights", "every pixel, by ε, once"),
-    "l2": ("PGD, L2", "the weights", "every pixel, within a total length"),
-    "smallest": ("Smallest change", "the weights", "every pixel, as little as it can"),
-    "query": ("Queries", "only the probabilities", "every pixel, by ε"),
-    "sticker": ("Sticker", "the weights", "one square, by any amount"),
+METHODS = {
+    "PGD": ("the weights", "every pixel, by up to ε"),
+    "FGSM": ("the weights", "every pixel, by ε, once"),
+    "PGD, L2": ("the weights", "every pixel, within a total length"),
+    "Smallest change": ("the weights", "every pixel, as little as it can"),
+    "Queries": ("only the probabilities", "every pixel, by ε"),
+    "Sticker": ("the weights", "one square, by any amount"),
 }
 
 
-def show(attacker: str, outcome: Outcome) -> None:
-    recipe, frame = outcome.recipe, outcome.frame
-    about, costs = st.session_state.get("costs", (None, {}))
-    if about != (recipe.picture, recipe.subject):
-        costs = {}
-    if frame.number:
-        aim = "any wrong class" if recipe.target is None else "its target"
-        costs[attacker] = markup.Cell(
-            f"{frame.number} {recipe.units[1] if frame.number > 1 else recipe.units[0].lower()}, {frame.seconds:.1f} s",
-            f"{'reached' if outcome.succeeded else 'missed'} {aim}; L∞ {frame.size.largest}, L2 "
-            f"{frame.size.length:.2f}",
-            "target" if outcome.succeeded else "",
+def show(recipe: Recipe) -> None:
+    opens = recipe.attack == "query_attack"
+    with st.expander("Compare the methods", opens, key=f"compare.{opens}", on_change="rerun") as section:
+        if not section.open:
+            return
+        latest = {
+            run.key.method: outcome
+            for run in (*runs.made("stop_sign"), *runs.made("sticker"))
+            if (run.key.picture, run.key.subject) == (recipe.picture, recipe.subject)
+            and (outcome := reel.outcome_of(run))
+        }
+        rows = (
+            [name, *facts, *(conclusions.record(latest[name]) if name in latest else ("none", ""))]
+            for name, facts in METHODS.items()
         )
-    st.session_state["costs"] = ((recipe.picture, recipe.subject), costs)
-
-    with st.expander("Compare the methods", expanded=attacker == "query"):
-        rows = ([*facts, costs.get(name, "not tried")] for name, facts in ATTACKERS.items())
-        markup.table("The methods compared", ["Method", "Knows", "May change", "Cost on this picture"], rows)
+        markup.table("The methods compared", ["Method", "Knows", "May change", "Latest run here", "Result"], rows)
+        st.caption("Costs are comparable only between runs with the same aim and budget.")

@@ -6,8 +6,8 @@ from PIL import Image
 from advlab.photos import images, samples
 from advlab.photos.labels import STREET_SIGN
 from advlab.photos.pixels import SIDE, with_noise, with_noise_like
-from advlab.ui import frame, markup, work
-from advlab.ui.photo_lab import pictures, player
+from advlab.ui import frame, markup, runs, work
+from advlab.ui.photo_lab import conclusions, pictures, reel, settings
 from advlab.ui.photo_lab.settings import StopSignLink as link
 from advlab.ui.photo_lab.subject import Subject, reading, top_bars
 
@@ -16,14 +16,13 @@ def look() -> None:
     controls, stage = frame.controls_and_stage()
     with controls:
         picture = pictures.choose(camera=True)
-        link.crop.toggle("Crop to a square")
         subject = Subject((link.network.select("Network"),))
         st.caption(
             f"{images.FORMAT_NAMES}, up to {images.MAX_MEGABYTES} MB. It is resized to {SIDE}×{SIDE}, as the "
-            "networks need, and is not stored."
+            "networks need, and kept only until this tab is closed."
         )
     with stage, work.plain_failures("look"):
-        clean = subject.probabilities(picture.image, public=picture.public)
+        clean = subject.probabilities(picture)
         label = int(clean.argmax())
         markup.verdict(f"{subject.title} says {reading(clean)}.", "true")
         markup.cards([("What the network sees", picture.image, top_bars(clean, label, None))])
@@ -39,7 +38,7 @@ def look() -> None:
             Subject((name,)) for name in link.witnesses.pills("Ask other networks") if name != subject.networks[0]
         ]
         for other in others:
-            st.markdown(f"{other.title} says {reading(other.probabilities(picture.image, public=picture.public))}.")
+            st.markdown(f"{other.title} says {reading(other.probabilities(picture))}.")
 
 
 def noise() -> None:
@@ -50,43 +49,40 @@ def noise() -> None:
         st.caption(
             f"Each colour of each pixel goes up or down by {strength} ({strength / 255:.3f} on a 0–1 scale) at random."
         )
-    subject = Subject((link.network.value,))
+        subject = Subject((link.network.select("Network"),))
     with stage, work.plain_failures("noise"):
-        clean = subject.probabilities(picture.image, public=picture.public)
+        clean = subject.probabilities(picture)
         label = int(clean.argmax())
         question = f"{subject.title} says {reading(clean)}. What if every pixel changes by {strength} at random?"
         if (guessed := frame.guess(link.guess, question)) is None:
             markup.cards([("The clean picture", picture.image, top_bars(clean, label, None))])
             return
 
-        noisy = with_noise(picture.image, strength)
+        noisy, grey = picture.changed_to(with_noise(picture.image, strength)), Image.new("RGB", (SIDE, SIDE), "grey")
         shown = {
             "The picture with noise": noisy,
-            "The noise alone, on grey": with_noise(Image.new("RGB", (SIDE, SIDE), (128, 128, 128)), strength),
+            "The noise alone, on grey": picture.changed_to(with_noise(grey, strength)),
         }
-        if attack := player.latest(picture):
-            shown["Your attack"] = attack.image
-            shown["The control: noise as large as that attack"] = with_noise_like(picture.image, attack.image)
-        answers = {title: subject.probabilities(image, public=picture.public) for title, image in shown.items()}
+        cards = [
+            (title, one.image, top_bars(subject.probabilities(one), label, None, 4)) for title, one in shown.items()
+        ]
+        control_says = None
+        if attack := reel.outcome_of(runs.find(settings.SLOT, recipe := settings.current_recipe(picture))):
+            control = picture.changed_to(with_noise_like(picture.image, attack.image))
+            control_says = int(recipe.subject.probabilities(control).argmax())
+            shown = {
+                f"Your attack on {recipe.subject.title}: {recipe.budget}": attack.picture,
+                "The control: noise as large as that attack": control,
+            }
+            for title, one in shown.items():
+                answer = recipe.subject.probabilities(one)
+                cards.append((title, one.image, top_bars(answer, attack.label, recipe.target, 4)))
 
-        after = subject.probabilities(noisy, public=picture.public)
-        stays = after.argmax() == label
+        after = subject.probabilities(noisy)
+        stays = bool(after.argmax() == label)
         markup.verdict(
             f"With noise of {strength}, {subject.title} {'still' if stays else 'now'} says {reading(after)}.",
             "true" if stays else "other",
         )
-        target = attack.recipe.target if attack else None
-        markup.cards((title, shown[title], top_bars(answer, label, target, 4)) for title, answer in answers.items())
-        st.markdown(
-            frame.mark_guess(guessed, "stays" if stays else "changes")
-            + (
-                "Random changes pull every way at once, and mostly cancel. "
-                if stays
-                else "Enough noise sways any verdict, but nobody chooses where to. "
-            )
-            + (
-                "The control moves each pixel as far as your attack did: only the directions differ."
-                if attack
-                else "Run an attack in step 3, and noise of exactly its size will appear here."
-            )
-        )
+        markup.cards(cards)
+        st.markdown(f"{conclusions.noise(strength, stays, guessed)} {conclusions.control(attack, control_says)}")

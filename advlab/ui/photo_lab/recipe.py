@@ -11,8 +11,10 @@ import numpy as np
 from PIL import Image
 
 from advlab import photos
+from advlab.photos.labels import class_name
 from advlab.photos.pixels import SIDE, ChangeSize, Probabilities, change_size
 from advlab.photos.steps import Goal, Step
+from advlab.ui import words
 from advlab.ui.components.scrubber import deflate
 from advlab.ui.photo_lab.pictures import Picture
 from advlab.ui.photo_lab.subject import Subject
@@ -78,6 +80,37 @@ class Recipe:
     def units(self) -> tuple[str, str]:
         return ("Query", "queries") if self.attack == "query_attack" else ("Step", "steps")
 
+    @property
+    def nouns(self) -> tuple[str, str]:
+        return self.units[0].lower(), self.units[1]
+
+    @property
+    def public(self) -> bool:
+        return self.picture.public
+
+    @property
+    def method(self) -> str:
+        if self.attack != "pgd":
+            return {"smallest_change": "Smallest change", "query_attack": "Queries", "sticker": "Sticker"}[self.attack]
+        given = self.arguments
+        return "PGD, L2" if given.get("norm") == "l2" else "PGD" if "step_size" in given else "FGSM"
+
+    @property
+    def aim(self) -> str:
+        return "any wrong class" if self.target is None else f"“{class_name(self.target)}”"
+
+    @property
+    def budget(self) -> str:
+        given = self.arguments
+        forms = {
+            "epsilon": "length {:g}" if given.get("norm") == "l2" else "ε = {:g}",
+            "step_size": "step size {:g}",
+            "area": "{:.0%} of the picture",
+        }
+        parts = [form.format(given[name]) for name, form in forms.items() if name in given]
+        parts.append(words.counted(self.total, *self.nouns))
+        return ", ".join(parts + ["made to carry over"] * bool(given.get("transfer")))
+
     def goal(self, label: int) -> Goal:
         return Goal(label, targeted=False) if self.target is None else Goal(self.target, targeted=True)
 
@@ -96,6 +129,10 @@ class Recipe:
             kept = step.last or step.number < MOST_STEPS / 2 or step.number % stride == 0
             yield Frame.of(step, self.picture.image, seconds) if kept else None
             began = time.perf_counter()
+
+    def result(self) -> Iterator[Frame | None]:
+        """Only the last step, for a run that nobody watches."""
+        return (Frame.of(step, self.picture.image, 0) if step.last else None for step in self.steps())
 
     def code(self, last_step: int | None = None) -> str:
         def picture_code(picture: Picture) -> str:
@@ -124,7 +161,16 @@ class Outcome:
     recipe: Recipe
     label: int  # What the subject made of the clean picture.
     frame: Frame
-    image: Image.Image
+    picture: Picture
+    final: bool  # The last step of a run that was not stopped.
+
+    @property
+    def image(self) -> Image.Image:
+        return self.picture.image
+
+    @property
+    def aimless(self) -> bool:
+        return self.recipe.target == self.label
 
     @property
     def succeeded(self) -> bool:

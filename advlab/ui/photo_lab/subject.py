@@ -4,15 +4,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
-from PIL import Image
-
 from advlab import photos
 from advlab.photos import catalogue, weights
 from advlab.photos.defence_kinds import KINDS
 from advlab.photos.labels import class_name
 from advlab.photos.pixels import Probabilities
-from advlab.ui import markup, work
-from advlab.ui.photo_lab.pictures import digest
+from advlab.ui import markup, words, work
+from advlab.ui.photo_lab.pictures import Picture
 
 if TYPE_CHECKING:
     from advlab.photos.network import Network
@@ -47,11 +45,11 @@ class Subject:
         for name in self.networks:
             _wait_for_weights(name)
 
-    def ask(self, key: Hashable, question: Callable[["Network"], T], *, public: bool) -> T:
-        return work.ask((self, key), lambda: question(self.build()), public=public, before=self.download)
+    def ask(self, key: Hashable, question: Callable[["Network"], T]) -> T:
+        return work.ask((self, key), lambda: question(self.build()), before=self.download)
 
-    def probabilities(self, image: Image.Image, *, public: bool) -> Probabilities:
-        return self.ask(digest(image), lambda network: network.probabilities(image), public=public)
+    def probabilities(self, picture: Picture) -> Probabilities:
+        return self.ask(picture, lambda network: network.probabilities(picture.image))
 
     def device(self) -> str:
         def name(_: "Network") -> str:
@@ -59,7 +57,7 @@ class Subject:
 
             return device_name()
 
-        return self.ask("device", name, public=True)
+        return self.ask("device", name)
 
 
 def _wait_for_weights(name: str) -> None:
@@ -84,7 +82,7 @@ def top_bars(probabilities: Probabilities, label: int, target: int | None, count
 
 
 def reading(probabilities: Probabilities) -> str:
-    return f"“{class_name(int(probabilities.argmax()))}” ({markup.percent(probabilities.max())})"
+    return f"“{class_name(int(probabilities.argmax()))}” ({words.probability(probabilities.max())})"
 
 
 def outcome_cell(

@@ -6,38 +6,30 @@ from io import BytesIO
 import streamlit as st
 from PIL import Image, ImageDraw
 
-from advlab.jobs import Ticket
 from advlab.photos.labels import class_name
 from advlab.photos.pixels import SIDE
-from advlab.ui import markup
+from advlab.ui import markup, words
+from advlab.ui.components import download
 from advlab.ui.photo_lab.recipe import Frame, Outcome
+from advlab.ui.photo_lab.reel import Reel
 
 ANIMATION_FRAMES = 30
 
 
-def show(outcome: Outcome, ticket: Ticket[Frame]) -> None:
-    count = ticket.ask().frames
-
-    def frames() -> list[Frame]:
-        kept = filter(None, map(ticket.frame, range(count)))
-        return [outcome.frame if frame.number == outcome.frame.number else frame for frame in kept]
-
+def show(reel: Reel, step: Outcome | None) -> None:
+    """The animation and the table are of the whole run, and the code is of the step on show."""
     with st.expander("Take it home", key="take home", on_change="rerun") as section:
-        if not section.open:
+        if not section.open or (last := reel.last()) is None:
             return
+        frames = [*filter(None, map(reel.frame, range(1, reel.status.frames))), last.frame]
         with st.container(horizontal=True):
-            st.download_button(
-                "Animation (GIF)",
-                lambda: animation(frames(), outcome),
-                "attack.gif",
-                "image/gif",
-                on_click="ignore",
-            )
-            st.download_button(
-                "Steps (CSV)", lambda: table(frames(), outcome), "attack.csv", "text/csv", on_click="ignore"
-            )
-        early = outcome.frame.number < outcome.recipe.total
-        st.code(outcome.recipe.code(outcome.frame.number if early else None), wrap_lines=True)
+            download.button("Animation (GIF)", "attack.gif", lambda: animation(frames, last))
+            download.button("Steps (CSV)", "attack.csv", lambda: table(frames, last))
+        if step is None or not step.frame.number:
+            st.caption("Let go of the handle on a step, or pause the replay, for the code that makes it.")
+        else:
+            st.caption(f"This code makes {reel.recipe.nouns[0]} {step.frame.number}, the one on show.")
+            st.code(reel.recipe.code(None if step.final else step.frame.number), wrap_lines=True)
         st.caption("Only the PNG keeps the attack exactly. A GIF, a JPEG or a screenshot changes its pixels.")
 
 
@@ -76,7 +68,7 @@ def animation(frames: list[Frame], outcome: Outcome) -> bytes:
     slides = [_slide(original, f"original: {class_name(outcome.label)}")]
     for frame in frames[:: -(len(frames) // ANIMATION_FRAMES + 1)][::-1]:
         top = int(frame.probabilities.argmax())
-        caption = f"{frame.number}: {class_name(top)} {markup.percent(frame.probabilities[top])}"
+        caption = f"{frame.number}: {class_name(top)} {words.probability(frame.probabilities[top])}"
         slides.append(_slide(frame.image(original), caption))
     file = BytesIO()
     pauses = [1500 if index in (0, len(slides) - 1) else 300 for index in range(len(slides))]

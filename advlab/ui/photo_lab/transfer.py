@@ -4,77 +4,58 @@ import streamlit as st
 
 from advlab.photos import catalogue
 from advlab.photos.pixels import with_noise_like
-from advlab.ui import frame, markup
-from advlab.ui.photo_lab import fool, pictures, player, settings
+from advlab.ui import frame, markup, work
+from advlab.ui.photo_lab import conclusions, controls, pictures, settings
+from advlab.ui.photo_lab.player import Player
 from advlab.ui.photo_lab.recipe import Outcome
 from advlab.ui.photo_lab.settings import StopSignLink as link
 from advlab.ui.photo_lab.subject import Subject, outcome_cell
 
 
 def show() -> None:
-    controls, stage = frame.controls_and_stage()
-    with controls:
+    side, stage = frame.controls_and_stage()
+    with side:
         picture = pictures.choose()
-        link.transfer.toggle(
-            "**Make it carry over**",
-            then=_raise_the_budget,
-            disabled=link.attacker.value in ("smallest", "query"),
-        )
-        st.caption(
-            "Adds momentum, random resizing and a logit loss, so that the attack fits no single network too well."
-        )
-        link.witnesses.pills("Networks to ask")
-        with st.expander("More settings"):
-            link.target.select("Target")
-            fool.budget()
-            link.also.pills("Fool these at once, too", disabled=link.network.value not in settings.SMALL_NETWORKS)
-            st.caption("Their logits are averaged with the first network's. VGG-16 is held out, as the witness.")
+        controls.carry_over()
+        witnesses = link.witnesses.pills("Networks to ask")
+        controls.budget()
+        if link.attacker.value == "pgd" and any(field.value < least for field, least in settings.STRONG.items()):
+            strong = "Use ε = {:g}, step size {:g} and {} steps".format(*settings.STRONG.values())
+            st.button(strong, on_click=controls.setter(settings.STRONG), size="small")
+        controls.target()
+        link.attacker.select("Method")
+        controls.more(picture, with_switch=False)
     with stage:
-        player.show(fool.SLOT, settings.recipe(picture), look="compact", after=lambda outcome, _: table(outcome))
-        st.caption("Each attack ends with a table of what other networks make of the very same picture.")
+        if outcome := Player(settings.SLOT, controls.IN_VIEW, look="compact").show(settings.current_recipe(picture)):
+            table(outcome, witnesses, has_switch=True)
+        else:
+            st.caption("Each attack ends with a table of what other networks make of the very same picture.")
 
 
-def _raise_the_budget() -> None:
-    if link.transfer.value and link.epsilon.value < settings.TRANSFER_PRESET[0]:
-        settings.apply_preset(settings.TRANSFER_PRESET)
-
-
-def table(outcome: Outcome, witnesses: tuple[str, ...] | None = None) -> None:
+def table(outcome: Outcome, asked: tuple[str, ...], *, has_switch: bool) -> None:
     recipe, picture = outcome.recipe, outcome.recipe.picture
-    asked = link.witnesses.value if witnesses is None else witnesses
-    images = (picture.image, with_noise_like(picture.image, outcome.image), outcome.image)
+    seen = (picture, picture.changed_to(with_noise_like(picture.image, outcome.image)), outcome.picture)
     rows: list[list[markup.Cell | str]] = []
-    moved: dict[str, bool] = {}
-    for name, entry in catalogue.NETWORKS.items():
-        attacked = name in recipe.subject.networks
-        if not attacked and name not in asked:
-            rows.append([entry.title, f"not asked ({entry.megabytes} MB)", "", ""])
-            continue
-        answers = [Subject((name,)).probabilities(image, public=picture.public) for image in images]
-        agreed = answers[0].argmax() == outcome.label
-        role = ("attacked" if attacked else "witness") + ("" if agreed else "; disagreed to begin with")
-        words = ("right", "still right", "still right")
-        cells = [
-            outcome_cell(answer, outcome.label, recipe.target, right)
-            for answer, right in zip(answers, words, strict=True)
-        ]
-        rows.append([markup.Cell(entry.title, role), *cells])
-        if agreed and not attacked:
-            moved[entry.title] = bool(answers[2].argmax() != outcome.label)
-    markup.table("What each network says", ["Network", "Clean", "Noise of the same size", "Attacked"], rows)
-
-    if not moved:
-        st.markdown("No witness that agrees about the clean picture has been asked yet.")
-        return
-    plain = recipe.attack == "pgd" and not recipe.arguments.get("transfer") and not all(moved.values())
-    st.markdown(
-        f"The attack fooled **{sum(moved.values())} of {len(moved)}** witnesses: networks that it never saw. "
-        + (
-            "Plain PGD often does not carry over, because it fits one network too closely. Try the switch."
-            if plain
-            else ""
-        )
-    )
-    if list(moved) == [catalogue.entry("deit_tiny").title]:
-        st.markdown("A vision transformer is the hardest witness for this attack. Ask ResNet-50 or VGG-16 too.")
-    st.caption(f"“Right” means agreeing with {recipe.subject.title} on the clean picture.")
+    witnesses = []
+    with work.plain_failures("transfer"):
+        for name, entry in catalogue.NETWORKS.items():
+            attacked = name in recipe.subject.networks
+            if not attacked and name not in asked:
+                rows.append([entry.title, f"not asked ({entry.megabytes} MB)", "", ""])
+                continue
+            answers = [Subject((name,)).probabilities(one) for one in seen]
+            agreed, after_noise, after_attack = (bool(answer.argmax() == outcome.label) for answer in answers)
+            role = ("attacked" if attacked else "witness") + ("" if agreed else "; disagreed to begin with")
+            rights = ("right", *["still right" if agreed else "right"] * 2)
+            cells = [
+                outcome_cell(answer, outcome.label, recipe.target, right)
+                for answer, right in zip(answers, rights, strict=True)
+            ]
+            rows.append([markup.Cell(entry.title, role), *cells])
+            if agreed and not attacked:
+                transformer = entry.builder == "VisionTransformer"
+                witnesses.append(conclusions.Witness(not after_attack, not after_noise, transformer))
+        header = ["Network", "Clean", "Noise of the same size", f"Attacked: {recipe.nouns[0]} {outcome.frame.number}"]
+        markup.table("What each network says", header, rows)
+        st.markdown(conclusions.transfer(outcome, witnesses, has_switch=has_switch))
+        st.caption(f"“Right” means agreeing with {recipe.subject.title} on the clean picture.")

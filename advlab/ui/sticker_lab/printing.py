@@ -6,13 +6,17 @@ import streamlit as st
 from PIL import Image, ImageDraw
 
 from advlab.photos.labels import class_name
-from advlab.ui import markup, work
+from advlab.ui import markup, uploads, work
+from advlab.ui.components import download
 from advlab.ui.photo_lab import pictures
 from advlab.ui.photo_lab.subject import Subject, reading, top_bars
 from advlab.ui.sticker_lab import settings
 from advlab.ui.sticker_lab.settings import StickerLink as link
+from advlab.ui.sticker_lab.stickers import Sticker
 
 CENTIMETRE = 100  # Pixels.
+
+_photo = pictures.stored("print")
 
 
 def show() -> None:
@@ -21,34 +25,32 @@ def show() -> None:
         sticker = settings.choose_sticker()
         size = link.centimetres.slider("Side, in centimetres")
         markup.figures([markup.Figure(sticker.image, f"Aims for “{class_name(sticker.target)}”")], 1, rem=13)
-        st.download_button(
-            "Download the page (PDF)",
-            lambda: page(sticker, size),
-            "sticker.pdf",
-            "application/pdf",
-            on_click="ignore",
-        )
+        download.button("Download the page (PDF)", "sticker.pdf", lambda: page(sticker, size))
         st.caption("An A4 page. Print it at actual size, in colour.")
+        settings.save_and_load()
     with camera:
-        picture = pictures.choose(camera=True)
         st.markdown(
             "Put the print beside something and take a photo in which it is upright and about a third as wide "
             "as the frame. Printers and cameras change colours, and we have measured only simulated "
             "placements: whether a real print works is your experiment."
         )
+        uploads.upload(
+            "print", "A photo of the print", lambda data: _photo.set(pictures.read(data)), camera=True, show_label=True
+        )
+        photo = _photo.value.get(link.crop.toggle("Crop to a square"))
     with answer, work.plain_failures("print"):
-        if picture.public:
+        if photo is None:
             st.info("Take or upload a photo of the print, and the network's verdict will appear here.")
             return
-        found = Subject().probabilities(picture.image, public=False)
+        found = Subject().probabilities(photo)
         markup.verdict(
             f"{Subject().title} says {reading(found)}.",
             "target" if found.argmax() == sticker.target else "other",
         )
-        markup.cards([("Your photo, with nothing added", picture.image, top_bars(found, -1, sticker.target))])
+        markup.cards([("Your photo, with nothing added", photo.image, top_bars(found, -1, sticker.target))])
 
 
-def page(sticker: settings.Sticker, centimetres: int) -> bytes:
+def page(sticker: Sticker, centimetres: int) -> bytes:
     sheet = Image.new("RGB", (21 * CENTIMETRE, round(29.7 * CENTIMETRE)), "white")
     side = centimetres * CENTIMETRE
     sheet.paste(

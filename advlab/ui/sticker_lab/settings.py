@@ -1,7 +1,7 @@
 """The sticker lab's link, the sticker in hand, and the component that places it."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import streamlit as st
 from PIL import Image
@@ -9,13 +9,24 @@ from PIL import Image
 from advlab.photos import samples
 from advlab.photos.labels import SOMBRERO
 from advlab.photos.pixels import SIDE
-from advlab.ui import markup
-from advlab.ui.components import declare, state_of
+from advlab.ui import markup, runs, storage, uploads
+from advlab.ui.components import State, declare, download
+from advlab.ui.fields import Choice, Flag, Number, Several
 from advlab.ui.frame import predictions
-from advlab.ui.links import Choice, Flag, Number, Several
 from advlab.ui.photo_lab import pictures
 from advlab.ui.photo_lab.settings import CLASSES
 from advlab.ui.photo_lab.subject import NETWORK_TITLES
+from advlab.ui.sticker_lab import stickers
+from advlab.ui.sticker_lab.stickers import Sticker
+
+SLOT = "sticker"
+OWN = storage.Stored[Sticker | None](
+    "advlab.sticker",
+    "tab",
+    None,
+    lambda sticker: b64encode(sticker.png() if sticker else b"").decode(),
+    lambda text: stickers.read(b64decode(text)),
+)
 
 _placer = declare("placer")
 
@@ -35,25 +46,34 @@ class StickerLink(pictures.PhotoLink):
     centimetres = Number(10, 3, 18)
 
 
-@dataclass(frozen=True)
-class Sticker:
-    image: Image.Image
-    target: int
-    learnt_on: frozenset[str]  # Samples by name, and other pictures by digest.
-    public: bool
-
-    def has_seen(self, picture: pictures.Picture) -> bool:
-        return (picture.sample or picture.digest) in self.learnt_on
-
-
 def choose_sticker() -> Sticker:
-    name = StickerLink.sticker.select("Sticker")
-    if name == "own":
-        if own := st.session_state.get("own sticker"):
-            return own  # type: ignore[no-any-return]
-        st.info("You have no sticker yet: train one in step 2. Meanwhile, here is the toaster.")
-        name = StickerLink.sticker.default
-    return Sticker(samples.ready_sticker(name), samples.STICKERS[name], frozenset(samples.STICKER_LESSONS), True)
+    if (name := StickerLink.sticker.select("Sticker")) != "own":
+        return stickers.ready(name)
+    own = storage.wait_for(OWN)
+    if is_training():
+        st.info(f"Your sticker is still being trained. Meanwhile, here is {'your last' if own else 'the toaster'}.")
+    elif own is None:
+        st.info("You have no sticker yet: train one in step 2, or load one. Meanwhile, here is the toaster.")
+    return own or stickers.ready(StickerLink.sticker.default)
+
+
+def is_training() -> bool:
+    return any(not run.ticket.ask().ended for run in runs.made(SLOT))
+
+
+def save_and_load() -> None:
+    with st.expander("Save or load a sticker", key="sticker file", on_change="rerun") as section:
+        if not section.open:
+            return
+        if own := OWN.value:
+            download.button("Save it", "sticker.png", own.png)
+            st.caption("Your own sticker stays until this tab is closed, or you train or load another.")
+        uploads.upload("sticker", "Load a saved sticker", _load, show_label=True)
+
+
+def _load(data: bytes) -> None:
+    OWN.set(stickers.read(data))
+    StickerLink.sticker.set("own")
 
 
 def centre() -> tuple[float, float]:
@@ -65,16 +85,16 @@ def place(
     sticker: Image.Image,
     *,
     sizing: bool = False,
+    locked: bool = False,
     marks: Sequence[tuple[float, float, bool]] = (),
 ) -> None:
     """While `sizing`, the visitor sets the area too. Otherwise the page follows the sticker as it is dragged."""
     link, key = StickerLink, f"placer.{sizing}"
 
-    def moved() -> None:
-        found = state_of(key)
+    def moved(found: State) -> None:
         link.x.set(round(found["x"], 3))
         link.y.set(round(found["y"], 3))
-        if sizing:
+        if sizing and found["side"] != sticker.width / SIDE:
             link.area.set(round(found["side"] ** 2, 2))
 
     data = {
@@ -82,6 +102,7 @@ def place(
         "sticker": markup.data_uri(sticker),
         "place": {"x": link.x.value, "y": link.y.value, "side": sticker.width / SIDE},
         "sides": [link.area.low**0.5, link.area.high**0.5] if sizing else None,
+        "locked": locked,
         "follow": not sizing,
         "marks": list(marks),
     }

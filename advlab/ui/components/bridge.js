@@ -1,0 +1,27 @@
+
+// What every component shares. Its `render` gets the data, `send`, and `caughtUp`: whether the data were made
+// after the server had heard the last thing sent. Data that were not must not undo what the visitor just did.
+export default ({ parentElement: root, data: bytes, setStateValue }) => {
+  const { data, answers } = JSON.parse(new TextDecoder().decode(bytes));
+  const send = (state) => {
+    root.sent = Math.max(Date.now(), (root.sent ?? 0) + 1);
+    setStateValue("state", { ...structuredClone(state), time: root.sent });
+  };
+  return render({ root, data, send, caughtUp: () => answers >= (root.sent ?? 0) });
+};
+
+function bytesOf(base64) {
+  const letters = atob(base64), bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  return bytes;
+}
+
+function saveFile({ name, type, data }) {
+  const href = URL.createObjectURL(new Blob([bytesOf(data)], { type }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}

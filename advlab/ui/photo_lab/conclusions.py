@@ -1,0 +1,112 @@
+"""What the stop-sign lab concludes from an outcome."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from advlab.ui import words
+from advlab.ui.markup import Cell
+from advlab.ui.photo_lab.recipe import Outcome, Recipe
+
+_PGD = (
+    "**PGD**, projected gradient descent, takes a small step that way, pulls the picture back to within {budget} "
+    "of the original, and repeats"
+)
+_METHODS = {
+    "PGD": _PGD.format(budget="**ε**")
+    + r": $x \leftarrow \operatorname{clip}(x - \text{step size} \cdot \operatorname{sign} \nabla \text{loss})$.",
+    "FGSM": "**FGSM**, the fast gradient sign method, moves every pixel that way by **ε**, once: "
+    r"$x \leftarrow \operatorname{clip}(x - \varepsilon \operatorname{sign} \nabla \text{loss})$.",
+    "PGD, L2": _PGD.format(budget="a total **length**") + ".",
+    "Smallest change": "This search follows it, shortens the change whenever the network is fooled, and lengthens it "
+    "whenever it is not.",
+}
+
+
+def explanation(recipe: Recipe) -> str:
+    if recipe.attack == "query_attack":
+        return (
+            "This attacker has no gradient. It repaints one random square by ±ε, asks for the probabilities, and "
+            "keeps the change if it helped."
+        )
+    text = f"The **gradient** tells, for each pixel, which way helps the attacker. {_METHODS[recipe.method]}"
+    if recipe.arguments.get("transfer"):
+        text += " This run is **made to carry over**, which makes it slower to fool the network that it attacks."
+    return text
+
+
+def record(outcome: Outcome) -> tuple[Cell, Cell]:
+    """What a run was asked to do, and what it came to."""
+    recipe, frame = outcome.recipe, outcome.frame
+    if outcome.aimless:
+        result = "had nothing to do"
+    else:
+        result = "reached it" if outcome.succeeded else "missed it" if outcome.final else "stopped short of it"
+    cost = f"{words.counted(frame.number, *recipe.nouns)}, {frame.seconds:.1f} s"
+    sizes = f"L∞ {frame.size.largest}, L2 {frame.size.length:.2f}"
+    won = outcome.succeeded and not outcome.aimless
+    return Cell(recipe.aim, recipe.budget), Cell(result, f"{cost}; {sizes}", "target" if won else "")
+
+
+def noise(strength: int, stays: bool, guessed: str | None) -> str:
+    if not strength:
+        return "No noise is no change. Raise it."
+    return words.mark_guess(guessed, "stays" if stays else "changes") + (
+        "Random changes pull every way at once, and mostly cancel."
+        if stays
+        else "Enough noise sways any verdict, but nobody chooses where to."
+    )
+
+
+def control(attack: Outcome | None, control_says: int | None) -> str:
+    if attack is None:
+        return "Run the attack of step 3, and noise of exactly its size will appear here."
+    if not attack.frame.size.largest:
+        return "Your attack changed no pixel, so neither does the control."
+    same = "The control makes changes of the very same sizes as your attack, in random places and directions."
+    if attack.aimless or not attack.succeeded:
+        return f"{same} Your attack did not work, so the two show little: make one that does."
+    if control_says == attack.label:
+        return f"{same} It fools nobody, so it is the direction that counts."
+    if attack.recipe.target in (None, control_says):
+        return f"{same} It works too, so a change this large needs no gradient: try a smaller one."
+    return f"{same} It is large enough to sway the verdict, but only the attack chooses where to."
+
+
+class Witness(NamedTuple):
+    """A network that was not attacked, and agreed about the clean picture."""
+
+    fooled: bool
+    fooled_by_noise: bool
+    transformer: bool
+
+
+def transfer(outcome: Outcome, witnesses: Sequence[Witness], *, has_switch: bool) -> str:
+    if not outcome.frame.size.largest:
+        return "No pixel has changed, so there is nothing to carry over."
+    if outcome.aimless:
+        return "The target is what the network said already, so there is nothing to carry over."
+    if not witnesses:
+        return "No witness that agrees about the clean picture has been asked yet."
+    fooled = sum(witness.fooled for witness in witnesses)
+    noun = "witness: a network" if len(witnesses) == 1 else "witnesses: networks"
+    sentences = [f"The attack fooled **{fooled} of {len(witnesses)}** {noun} that it never saw."]
+    if by_noise := sum(witness.fooled and witness.fooled_by_noise for witness in witnesses):
+        sentences.append(f"Noise of the same size fools {by_noise} of those too.")
+    if fooled < len(witnesses):
+        sentences.append(_why_not(outcome, has_switch))
+        if outcome.succeeded and all(witness.transformer for witness in witnesses):
+            sentences.append("A vision transformer is often the hardest witness. Ask a convolutional network too.")
+    return " ".join(filter(None, sentences))
+
+
+def _why_not(outcome: Outcome, has_switch: bool) -> str:
+    recipe = outcome.recipe
+    if not outcome.final:
+        return "It was stopped before its end."
+    if not outcome.succeeded:
+        return f"It did not reach its aim on {recipe.subject.title} itself."
+    if not (has_switch and recipe.attack == "pgd"):
+        return ""
+    if recipe.arguments.get("transfer"):
+        return "A larger budget, more steps or a second attacked network may help."
+    return "A plain attack often does not carry over, because it fits one network too closely. Try the switch."

@@ -1,0 +1,94 @@
+"""A visitor's runs. Each is kept under what it was made for, and goes on wherever the visitor goes."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakValueDictionary
+
+import streamlit as st
+
+from advlab.jobs import F, Ticket, Worker
+from advlab.ui import location, storage
+
+WORKER = Worker()
+KEPT_IN_A_SLOT = 12
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What makes a run go on out of sight: how it is announced, and what is done when it ends."""
+
+    doing: str
+    done: str
+    on_end: Callable[["Run"], None] | None = None
+
+
+@dataclass(eq=False)
+class Run:
+    key: Any
+    ticket: Ticket[Any]
+    total: int
+    view: tuple[str, location.Query]  # Where it was started.
+    errand: Errand | None  # None for a run that pauses when its page is left, and once its end is dealt with.
+    on_show: bool = True
+
+
+@dataclass(eq=False)
+class _Slots:
+    runs: dict[str, list[Run]] = field(default_factory=dict)  # The oldest first. Only the last can be unfinished.
+    inherited: bool = False
+
+
+# Streamlit keeps a closed session for two minutes, which is ample for a reload to claim its runs.
+_by_session: WeakValueDictionary[str, _Slots] = WeakValueDictionary()
+
+
+def _slots() -> dict[str, list[Run]]:
+    slots: _Slots = st.session_state.setdefault("runs", _Slots())
+    session, previous = storage.sessions()
+    _by_session[session] = slots
+    if previous and not slots.inherited:
+        slots.inherited = True
+        for slot, runs in list(_by_session.get(previous, _Slots()).runs.items()):
+            slots.runs[slot] = [*map(replace, runs), *slots.runs.get(slot, [])]
+    return slots.runs
+
+
+def is_public(key: Hashable) -> bool:
+    """Whether what follows from this may be shared between visitors: not if any picture in it is someone's own."""
+    return all(map(is_public, key)) if isinstance(key, tuple) else bool(getattr(key, "public", True))
+
+
+def start(
+    slot: str, key: Hashable, steps: Iterator[F | None], total: int, kind: str, errand: Errand | None = None
+) -> Run:
+    """This takes the place of the slot's unfinished run."""
+    slots, here = _slots(), location.current()
+    for other in slots.get(slot, []):
+        other.ticket.stop()
+    ticket = WORKER.start(steps, total, kind, (kind, key) if is_public(key) else None)
+    run = Run(key, ticket, total, (here.path or "", here.query), errand)
+    slots[slot] = [*(other for other in slots.get(slot, []) if other.key != key), run][-KEPT_IN_A_SLOT:]
+    return run
+
+
+def made(slot: str) -> list[Run]:
+    return _slots().get(slot, [])
+
+
+def find(slot: str, key: Hashable) -> Run | None:
+    return next((run for run in reversed(made(slot)) if run.key == key), None)
+
+
+def forget(slot: str) -> None:
+    for run in _slots().pop(slot, []):
+        run.ticket.stop()
+
+
+def errands() -> list[tuple[Run, Errand]]:
+    return [(run, run.errand) for runs in _slots().values() for run in runs if run.errand]
+
+
+def keep_going() -> None:
+    for run, _ in errands():
+        run.ticket.ask()

@@ -1,0 +1,15 @@
+"""What the sticker lab concludes from an outcome."""
+
+from advlab.photos.labels import class_name
+from advlab.ui import words
+
+
+def survey(label: int, target: int, hits: int, places: int, fresh: int, trials: int, guessed: str | None) -> str:
+    name = f"“{class_name(target)}”"
+    if label == target:
+        return f"The network says {name} without any sticker, so this picture can't show whether it works."
+    return (
+        words.mark_guess(guessed, "most" if hits > places / 2 else "few")
+        + f"It makes the network say {name} at **{hits} of {places}** places (◆), and in "
+        f"**{fresh} of {trials}** tries with a random place, turn, size, light and blur."
+    )

@@ -1,0 +1,54 @@
+"""Files that a visitor sends. Each is read once and let go, and a refusal stays until they move on."""
+
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from advlab.ui import address, inputs, location
+
+# It raises ValueError, with a message for the visitor, for a file that it can't use.
+Take = Callable[[bytes], None]
+
+
+def upload(name: str, label: str, take: Take, *, camera: bool = False, show_label: bool = False) -> None:
+    st.file_uploader(label, key=_key("upload", name, take), label_visibility="visible" if show_label else "collapsed")
+    refusal, query = st.session_state.get(f"refusal.{name}", (None, None))
+    if refusal and query is location.current().query:
+        st.error(refusal)
+    if camera and st.toggle("Use the camera", key=f"camera on.{name}"):
+        _camera(name, take)
+
+
+def _camera(name: str, take: Take) -> None:
+    here = urlsplit(st.context.url or "")
+    if here.scheme == "http" and here.hostname not in address.LOOPBACK:
+        st.info(
+            "Browsers give no camera to a plain-HTTP page on another machine. Use the upload: "
+            "a phone's file picker offers its camera too."
+        )
+        return
+    st.camera_input("Camera", key=_key("camera", name, take), label_visibility="collapsed")
+    st.caption("No picture? The browser found no camera, or may not use it: allow that in the address bar, or upload.")
+
+
+def _key(source: str, name: str, take: Take) -> str:
+    """The control always shows no file, so each file gets it a new key, and the same one can be sent twice."""
+
+    def arrived(file: object) -> None:
+        if not isinstance(file, UploadedFile):
+            return
+        refusal = None
+        try:
+            take(file.getvalue())
+        except ValueError as error:
+            refusal = str(error)
+        st.session_state[f"refusal.{name}"] = (refusal, location.current().query)
+        # Streamlit would keep the whole file, with its metadata, until the session ends.
+        if context := get_script_run_ctx():
+            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+        file.close()
+
+    return inputs.widget_key(f"{source}-{name}", None, arrived)

@@ -1,0 +1,91 @@
+"""What a page says is true of what happened, also off the lesson's path. Each branch is in test_conclusions.py."""
+
+import pytest
+from playwright.sync_api import expect
+
+from advlab import photos
+from advlab.ui.markup import png
+from benchmarks.dashboard import settle
+from tests.browser.actions import choose, press, scrub_to, upload, verdict
+
+
+def test_scrubbing_back_rewrites_no_record(visit):
+    page = visit("stop_sign")
+    press(page, "Attack")
+    verdict(page).to_contain_text("Fooled")
+    choose(page, "Compare the methods")
+    scrub_to(page, 1)
+    verdict(page).to_contain_text("Not fooled")
+    record = page.get_by_role("row", name="every pixel, by up to ε").text_content()
+    assert "“sombrero”ε = 8, step size 1, 10 stepsreached it" in record
+
+    choose(page, "4 Does it carry over?")
+    conclusion = page.get_by_text("The attack fooled").text_content()
+    scrub_to(page, 0)
+    assert page.get_by_text("The attack fooled").text_content() == conclusion
+
+
+@pytest.mark.parametrize("defence", ["jpeg", "bits"])
+def test_a_defence_at_its_default_holds_then_falls_and_stays_fallen(visit, defence):
+    page = visit(f"defences?defence={defence}&guess=holds")
+    expect(page.get_by_text("brings back “street sign”")).to_be_visible()
+    press(page, "Let the attacker adapt")
+    verdict(page).to_contain_text("Fooled")
+    scrub_to(page, 1)
+    expect(page.get_by_text("Not what you predicted. The defence fell.")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("path", "sentence"),
+    [
+        ("defences?photo_epsilon=1", "too weak to need a defence"),
+        ("defences?target=919", "nothing to defend"),
+        ("digits?method=optimal&epsilon=8", "so 3 is ahead"),
+        ("digits?method=optimal&target=8&epsilon=60", "Largest change 60/255"),
+        ("digits?chapter=natural&row=7&column=9&epsilon=8", "Not shown: 1 that would read otherwise"),
+        ("defences?chapter=deeper&deep_epsilon=0", "even the plain network keeps"),
+    ],
+)
+def test_a_view_off_the_path_says_what_is_so(visit, path, sentence):
+    expect(visit(path).get_by_text(sentence)).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("query", "judge"), [("witness&epsilon=1", "ResNet-50 says “espresso”"), ("jpeg&steps=10", "behind JPEG says")]
+)
+def test_a_try_that_fools_only_the_attacked_network_is_not_called_a_success(visit, query, judge):
+    page = visit(f"challenges?challenge={query}")
+    press(page, "Check")
+    verdict(page).to_contain_text("Not solved. ResNet-34 is fooled, but")
+    verdict(page).to_contain_text(judge)
+    expect(page.locator(".lab-verdict.target")).to_have_count(0)
+
+
+def test_an_earlier_step_scores_only_when_it_is_handed_in(visit):
+    page = visit("challenges?challenge=jpeg&adapt=1&epsilon=16&steps=16")
+    press(page, "Check")
+    verdict(page).to_contain_text("Solved with 16")
+    best = expect(page.get_by_role("row", name="Through JPEG").get_by_role("cell").first)
+    scrub_to(page, 15)
+    verdict(page).to_contain_text("Step 15 solves it with 15")
+    best.to_have_text("16 grey levels")
+    press(page, "Hand in step 15")
+    best.to_have_text("15 grey levels")
+
+
+def test_challenge_two_aims_at_its_target(visit):
+    page = visit("challenges?challenge=eight&method=fgsm&digit_epsilon=60&aim=3")
+    press(page, "Check")
+    verdict(page).to_contain_text("Solved")
+
+
+def test_the_print_step_judges_only_a_photo_of_the_print(visit):
+    page = visit("sticker?step=train")
+    upload(page, png(photos.sample("coffee")))
+    choose(page, "3 Print it")
+    expect(page.get_by_text("Take or upload a photo of the print")).to_be_visible()
+    upload(page, png(photos.sample("cat")))
+    verdict(page).to_contain_text("cat")
+    choose(page, "1 Move a sticker")
+    settle(page)
+    expect(page.get_by_text("a plain sticker")).to_contain_text("espresso")

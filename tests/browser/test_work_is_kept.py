@@ -1,0 +1,178 @@
+"""Nothing that a student made is lost to a reload, a restart, a second tab or a look at something else."""
+
+import json
+import re
+from io import BytesIO
+
+from PIL import Image
+from playwright.sync_api import expect
+
+from advlab import photos
+from advlab.ui.markup import png
+from benchmarks.dashboard import settle
+from tests.browser.actions import (
+    canvas_bytes,
+    choose,
+    download,
+    draw_a_ring,
+    go_to,
+    point,
+    press,
+    reload,
+    scrub_to,
+    select,
+    upload,
+    verdict,
+)
+
+
+def stored_scores(page):
+    settle(page)
+    return json.loads(page.evaluate("localStorage['advlab.challenges'] ?? '{}'"))
+
+
+def row(page, name):
+    return expect(page.get_by_role("row", name=name))
+
+
+def test_scores_outlive_a_restart_and_the_first_click_after_it_counts(visit, server):
+    page = visit("challenges?method=fgsm&digit_epsilon=25")
+    press(page, "Check")
+    verdict(page).to_contain_text("Solved with 25")
+    choose(page, "3 A few pixels")
+    server.restart(page)
+    press(page, "Check")
+    row(page, "A few pixels").to_contain_text("provably best")
+    press(page, "Check")
+    scores = stored_scores(page)
+    assert (set(scores), scores["flip"]) == ({"flip", "pixels"}, 25)
+    row(page, "Flip a digit").to_contain_text("25 grey levels")
+
+
+def test_two_tabs_keep_the_best_of_both_and_of_the_released_format_until_cleared(visit):
+    first = visit("")
+    first.evaluate("""localStorage["advlab.challenges"] = '{"jpeg": 9.0, "witness": null, "from_later": 3}'""")
+    first.goto(first.url + "challenges?method=fgsm&digit_epsilon=25")
+    row(first, "Through JPEG").to_contain_text("9 grey levels")
+    # This tab is deaf to the other's writes, as one is while a phone has it asleep.
+    deaf = "addEventListener('storage', (event) => event.stopImmediatePropagation(), true)"
+    second = visit("challenges?method=fgsm&digit_epsilon=40", prepare=lambda p: p.add_init_script(deaf), beside=first)
+    press(first, "Check")
+    verdict(first).to_contain_text("Solved with 25")
+    settle(first)
+    press(second, "Check")
+    verdict(second).to_contain_text("Solved with 40")
+    row(second, "Flip a digit").to_contain_text("25 grey levels")
+    assert stored_scores(second) == {"flip": 25, "jpeg": 9, "witness": None, "from_later": 3}
+
+    second.get_by_role("button", name="Clear the scores").click()
+    press(second, "Clear them")
+    row(first, "Through JPEG").to_contain_text("not tried")
+    expect(second.locator(".lab-verdict")).to_have_count(0)
+    press(first, "Check")
+    row(first, "Flip a digit").to_contain_text("25 grey levels")
+    assert stored_scores(first) == {"flip": 25}
+
+
+def test_a_picture_its_attack_and_a_drawing_outlive_a_reload(visit, server):
+    coffee, page = photos.sample("coffee"), visit("stop_sign")
+    upload(page, png(coffee))
+    verdict(page).to_contain_text("espresso")
+    press(page, "Attack")
+    verdict(page).to_contain_text("Fooled")
+    attacked = download(page)
+    reload(page)
+    verdict(page).to_contain_text("Fooled")
+    assert download(page) == attacked
+
+    page.goto(f"{server.url}/digits?draw=1&epsilon=0")
+    settle(page)
+    draw_a_ring(page)
+    verdict(page).to_contain_text("reads 0")
+    select(page, "It is meant as", "6")
+    verdict(page).to_contain_text("it is 6")
+    drawn = canvas_bytes(page)
+    choose(page, "6 Why")
+    choose(page, "2 One digit")
+    verdict(page).to_contain_text("it is 6")
+    server.restart(page)
+    reload(page)
+    verdict(page).to_contain_text("it is 6")
+    assert canvas_bytes(page) == drawn
+
+    page.go_back(), page.go_back(), page.go_back(), page.go_back()
+    verdict(page).to_contain_text("espresso")
+    assert canvas_bytes(page) == coffee.tobytes()
+    expect(visit("stop_sign?picture=own", beside=page).get_by_text("A link carries nobody's own")).to_be_visible()
+
+
+def test_a_browser_that_stores_nothing_says_so_and_still_works(visit):
+    full = "Storage.prototype.setItem = () => { throw new DOMException('Full', 'QuotaExceededError'); }"
+    page = visit("digits?draw=1&epsilon=0", prepare=lambda page: page.add_init_script(full))
+    draw_a_ring(page)
+    verdict(page).to_contain_text("reads 0")
+    expect(page.get_by_text("won't outlive a reload")).to_be_visible()
+
+
+def test_chapter_five_attacks_the_digit_picked_in_the_gallery(visit, lab):
+    page = visit("digits?chapter=model")
+    page.get_by_role("button", name="Test digit 4:").click()
+    expect(page).to_have_url(re.compile("digit=4"))
+    choose(page, "5 Choosing the target")
+    verdict(page).to_contain_text(f"This {lab.labels[4]} reaches")
+    verdict(visit("digits?chapter=target&digit=9&grid_digit=20")).to_contain_text(f"This {lab.labels[20]} reaches")
+
+
+def sticker_in_hand(page):
+    settle(page)
+    return page.get_by_alt_text("Your own sticker").get_attribute("src")
+
+
+def test_a_sticker_is_trained_to_its_end_and_only_a_finished_one_replaces_it(visit, server):
+    page = visit("sticker?step=train&steps=30&target=1")
+    press(page, "Train")
+    expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
+    page.mouse.click(*point(page.locator(".placer"), 0.2, 0.2))
+    page.get_by_text("3 Print it").click()
+    expect(page.get_by_role("status").get_by_text("still being trained")).to_be_visible()
+    expect(page.get_by_text("Aims for “goldfish”")).to_be_visible()
+    choose(page, "2 Train your own")
+    expect(page.locator("output")).to_have_text("Step 30 of 30")
+    trained = sticker_in_hand(page)
+
+    scrub_to(page, 2)
+    assert sticker_in_hand(page) == trained
+    page.get_by_role("slider", name="Steps").press("End")
+    settle(page)
+    press(page, "Train")
+    expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]\d? of 100"))
+    press(page, "Stop")
+    expect(page.get_by_text("Stopped after")).to_be_visible()
+    assert sticker_in_hand(page) == trained
+    server.restart(page)
+    reload(page)
+    assert sticker_in_hand(page) == trained
+
+    choose(page, "Save or load a sticker")
+    saved, other = download(page, "Save it"), visit("sticker?step=train")
+    choose(other, "Save or load a sticker")
+    upload(other, png(Image.open(BytesIO(saved))), last=True)
+    expect(other.get_by_text("doesn't say which class")).to_be_visible()
+    upload(other, saved, last=True)
+    assert sticker_in_hand(other) == trained
+    press(other, "Move it about")
+    verdict(other).to_contain_text("goldfish")
+
+
+def test_a_run_goes_on_in_another_lab_and_back_finds_an_earlier_result(visit):
+    page = visit("stop_sign?steps=200&target=7")
+    press(page, "Attack")
+    expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
+    page.get_by_role("link", name="Digits", exact=True).click()
+    expect(page.get_by_text("Your attack has finished")).to_be_visible()
+    go_to(page, "Stop sign")
+    verdict(page).to_contain_text("Fooled")
+    page.get_by_role("slider", name="Budget").press("ArrowRight")
+    expect(page.locator("output")).to_have_text("Step 0 of 200")
+    page.go_back()
+    expect(page.locator("output")).to_have_text("Step 200 of 200")
