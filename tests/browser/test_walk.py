@@ -11,4 +11,6 @@ STARTS = ["", "stop_sign?steps=30", "digits", "defences", "sticker?step=train&st
 def test_a_random_walk_loses_nothing_and_shows_what_the_address_says(visit, server, path, request):
     walker = Walker(visit, server, path, request.config.getoption("--walk-seed"))
     walker.walk(request.config.getoption("--walk-rounds"))
-    assert walker.log.count("check") >= 20
+    counts = {event: walker.log.count(event) for event in ("check", "result", "missed")}
+    print(counts, "scores:", walker.scores, "stickers:", sum(bool(tab.sticker) for tab in walker.tabs))
+    assert counts["missed"] < counts["check"] / 2

@@ -3,7 +3,6 @@
 import json
 import random
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,8 +55,10 @@ class Walker:
             for burst in self.random.sample(moves, len(moves)):
                 for move in burst:
                     self.log.append(f"{move.__name__} at {self.page.url}")
-                    with suppress(Gone):
+                    try:
                         move()
+                    except Gone:
+                        self.log.append("missed")
                 settle(self.page, 500)
                 if self.start in burst:  # The address may not have shown the move before it yet.
                     self.tab.started.add(self.settings())
@@ -213,6 +214,7 @@ class Walker:
         if step == 0:
             assert change.largest == 0
             return
+        self.log.append("result")
         assert self.settings() in self.tab.started, "This result was not asked for under these settings."
         if "/stop_sign" in self.page.url and self.value("attacker") in ("pgd", "fgsm", "query"):
             assert change.largest <= self.value("epsilon")
