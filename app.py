@@ -4,11 +4,11 @@ import streamlit as st
 
 from advlab import digits
 from advlab.digits.specimen import Specimen
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.digit_lab import player
 from advlab.ui.home import HomeLink
 
-with frame.page("Adversarial Lab", HomeLink):
+with shell.page("Adversarial Lab", HomeLink):
     st.markdown(
         "#### You still see the same digit. The model doesn't.\n"
         "An **adversarial example** is a picture changed a little, on purpose, so that a classifier gets it "
@@ -26,7 +26,7 @@ with frame.page("Adversarial Lab", HomeLink):
     }
     for number, (column, (path, story)) in enumerate(zip(st.columns(5, border=True), stops.items(), strict=True), 1):
         with column:
-            frame.link_to(path, f"**{number}. {frame.PAGES[path].title}**", icon=":material/arrow_forward:")
+            shell.link_to(path, f"**{number}. {shell.PAGES[path].title}**", icon=":material/arrow_forward:")
             st.markdown(story)
 
     st.subheader("The horse that could count", anchor=False)

@@ -1,5 +1,6 @@
 """Adversarial Lab: learn how classifiers are fooled by fooling them."""
 
+import warnings
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
@@ -11,3 +12,11 @@ ASSETS = ROOT / "assets"
 
 class LabError(RuntimeError):
     """A failure whose message is written for visitors: it says what to do and names no server path."""
+
+
+class NoGradientWarning(UserWarning):
+    """A gradient attack found no gradient, so its failure says nothing about the model."""
+
+
+# By default only the first model with this fault would be warned of. A user's own filters still come first.
+warnings.filterwarnings("always", category=NoGradientWarning, append=True)

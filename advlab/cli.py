@@ -4,7 +4,8 @@ import argparse
 import sys
 
 from advlab import ROOT, LabError
-from advlab.photos import catalogue, weights
+from advlab.networks import catalogue, weights
+from advlab.server import offer
 from advlab.ui import address
 
 
@@ -13,13 +14,20 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8501, help="the port to serve on (default: %(default)s)")
     parser.add_argument("--host", default="localhost", help="0.0.0.0 serves the room (default: %(default)s)")
     parser.add_argument("--no-browser", action="store_true", help="don't open a browser")
+    parser.add_argument(
+        "--model",
+        help="add a model to the photo labs: a timm or transformers classifier by hub name or folder, "
+        "or file.py:function for a function that returns photos.wrap(...)",
+    )
+    parser.add_argument("--device", help="where networks run, such as cpu or cuda:1 (default: the best that works)")
     fetch = parser.add_subparsers(dest="command").add_parser("download", help="fetch the networks' weights")
-    fetch.add_argument("networks", nargs="*", help=f"any of {', '.join(catalogue.NETWORKS)} (default: all)")
+    fetch.add_argument("networks", nargs="*", help=f"any of {', '.join(catalogue.PHOTO_NETWORKS)} (default: all)")
     options = parser.parse_args()
 
     if options.command == "download":
-        download(options.networks or list(catalogue.NETWORKS))
+        download(options.networks or list(catalogue.PHOTO_NETWORKS))
     else:
+        prepare(options.model, options.device)
         serve(options.host, options.port, browser=not options.no_browser)
 
 
@@ -27,6 +35,25 @@ def download(names: list[str]) -> None:
     try:
         for name, entry in [(name, catalogue.entry(name)) for name in names]:
             print(f"{entry.title} ({entry.megabytes} MB): {weights.fetch(name)}")
+    except (LabError, ValueError) as error:
+        sys.exit(str(error))
+
+
+def prepare(model: str | None, device: str | None) -> None:
+    """Any fault in these shows here, before there is a page."""
+    try:
+        if device:
+            from advlab.networks import devices
+
+            devices.choose(device)
+            offer.device = device
+        if model:
+            added = offer.add(model).description
+            print(
+                f"{added.title} takes {added.takes} pictures and has {added.classes:,} classes. "
+                f"Choose it under Network, or open /stop_sign?network={offer.OWN}",
+                flush=True,
+            )
     except (LabError, ValueError) as error:
         sys.exit(str(error))
 

@@ -5,9 +5,10 @@ Pictures, targets and budgets are drawn afresh for each trial, so nothing comes 
 
 import platform
 
+import joblib
 import torch
 
-from advlab.photos import host, loading, packed
+from advlab.networks import devices, packed
 from benchmarks import engine, pages
 from benchmarks.common import parser, read_photos
 
@@ -16,7 +17,7 @@ arguments.add_argument("--only", choices=["engine", "pages"])
 options = arguments.parse_args()
 
 processor = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
-print(f"{processor}, {host.cores()} cores; on {loading.device_name()}, {packed.precision()}; torch {torch.__version__}")
+print(f"{processor}, {joblib.cpu_count()} cores; {devices.choose().device}, {packed.precision()}; {torch.__version__}")
 if options.only != "pages":
     engine.report(read_photos(options.photos))
 if options.only != "engine":

@@ -27,7 +27,7 @@ if __name__ == "__main__":
                 if witness.probabilities(photo.image).argmax() == photo.label
             ]
             row(
-                f"Untargeted, ε = 16, 10 steps, `transfer={transfer}`: fools {witness.entry.title}",
+                f"Untargeted, ε = 16, 10 steps, `transfer={transfer}`: fools {witness.description.title}",
                 share(fooled),
             )
 

@@ -12,12 +12,11 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from advlab.jobs import FULL
-from advlab.photos.labels import class_name
+from advlab.photos.images import class_name, png
 from advlab.photos.pixels import with_noise
 from advlab.photos.samples import sample
+from advlab.server.worker import FULL
 from advlab.ui import upkeep
-from advlab.ui.markup import png
 from benchmarks.common import header, row
 from benchmarks.dashboard import Server, serve, streamlit_run
 from benchmarks.visitor import Visitor

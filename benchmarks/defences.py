@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from advlab import photos
-from advlab.photos.contest import detector_trial, scoreboard
-from advlab.photos.defence_kinds import ALARM, CONTEST, KINDS
+from advlab.photos.defence_table import ALARM, DEFENCES, SCORING_ATTACK
+from advlab.photos.trials import detector_trial, scoreboard
 from benchmarks.common import header, last, parser, read_photos, row
 
 if __name__ == "__main__":
@@ -16,10 +16,10 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     network, chosen = photos.load_network(), read_photos(options.photos)
 
-    counts = {kind: np.zeros(5, int) for kind in ("none", *KINDS)}
+    counts = {kind: np.zeros(5, int) for kind in ("none", *DEFENCES)}
     scores = []
     for image, label, target in chosen:
-        for kind, answers in last(scoreboard(network, image, target, CONTEST["epsilon"])).answers.items():
+        for kind, answers in last(scoreboard(network, image, target, SCORING_ATTACK["epsilon"])).answers.items():
             clean, unaware, adaptive = (answer.argmax() for answer in answers)
             counts[kind] += [
                 clean == label,
@@ -28,13 +28,13 @@ if __name__ == "__main__":
                 adaptive == label,
                 adaptive == target,
             ]
-        trial = last(detector_trial(network, image, target, CONTEST["epsilon"]))
+        trial = last(detector_trial(network, image, target, SCORING_ATTACK["epsilon"]))
         scores.append([(round(score, 4), bool(answer.argmax() == target)) for score, answer in trial])
 
-    print(f"{len(chosen)} photos, ResNet-34, targeted PGD with {CONTEST}")
+    print(f"{len(chosen)} photos, ResNet-34, targeted PGD with {SCORING_ATTACK}")
     header("Defence", "Clean: right", "Unaware: right", "Unaware: target", "Adaptive: right", "Adaptive: target")
     for kind, found in counts.items():
-        row(f"{KINDS[kind].title} ({KINDS[kind].default})" if kind in KINDS else "None", *found)
+        row(f"{DEFENCES[kind].title} ({DEFENCES[kind].default})" if kind in DEFENCES else "None", *found)
     header(f"Detector, alarm above {ALARM}", "Alarms", "Target hit without an alarm")
     for name, found in zip(("Clean", "Unaware", "Adaptive"), zip(*scores, strict=True), strict=True):
         row(

@@ -13,7 +13,7 @@ import torch
 import torchattacks
 
 from advlab import digits, photos
-from advlab.photos.defence_kinds import KINDS
+from advlab.photos.defence_table import DEFENCES
 from benchmarks import stock
 from benchmarks.common import Photo, header, last, row
 
@@ -45,7 +45,7 @@ def against_peers(name: str, chosen: list[Photo], step_counts: Sequence[int]) ->
     def classify(photo: Photo) -> None:
         module(stock.batch(photo.image).to(network.device)).softmax(1).cpu()
 
-    title = network.entry.title
+    title = network.description.title
     for steps in step_counts:
         fast, slow = medians(chosen, partial(ours, steps), partial(theirs, steps))
         row(
@@ -108,7 +108,7 @@ def alone(chosen: list[Photo]) -> None:
     timed("Grad-CAM and input gradient", few, lambda photo: photos.attention(network, photo.image))
     timed("10 steps with `transfer=True`", few, partial(pgd, transfer=True))
     timed("10 steps with an L2 budget", few, partial(pgd, norm="l2", epsilon=3))
-    for kind in KINDS:
+    for kind in DEFENCES:
         timed(f'10 steps through "{kind}"', few, partial(pgd, on=photos.defend(network, kind)))
     timed("10 queries", few, lambda photo: last(photos.query_attack(network, photo.image, photo.target, queries=10)))
     timed("10 sticker updates", few, lambda photo: last(photos.sticker(network, photo.image, photo.target, steps=1)))

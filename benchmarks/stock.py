@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torchvision.transforms.functional import to_tensor
 
-from advlab.photos.weights import fetch
+from advlab.networks.weights import fetch
 
 
 @cache

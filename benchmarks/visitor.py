@@ -17,7 +17,7 @@ from benchmarks.dashboard import Server
 class Visitor:
     def __init__(self, server: Server, page: str, query: str = "") -> None:
         self.server, self.page, self.query = server, page, query
-        self.session = ""
+        self.session = self.page_hash = ""
         self.elements: list[tuple[str, Any, str]] = []  # Kind, element and fragment, from the latest run.
         self.states: dict[str, WidgetState] = {}
         self.original = ""
@@ -37,12 +37,15 @@ class Visitor:
         message = BackMsg()
         request = message.rerun_script
         request.page_name, request.query_string, request.fragment_id = self.page, self.query, fragment
+        request.page_script_hash = self.page_hash
         request.widget_states.widgets.extend([*self.states.values(), *once])
         await self.socket.send(message.SerializeToString())
         self.elements = []
         while not self._is_the_end(reply := await self._receive()):
             if reply.HasField("new_session"):
                 self.session, self.config = reply.new_session.initialize.session_id, reply.new_session.config
+            elif reply.HasField("navigation"):
+                self.page_hash = reply.navigation.page_script_hash
             elif reply.HasField("page_info_changed"):
                 self.query = reply.page_info_changed.query_string
             elif kind := reply.delta.new_element.WhichOneof("type"):

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.challenges import play, progress
 
-with frame.page("Challenges", play.ChallengesLink, play.ChallengesLink.challenge):
+with shell.page("Challenges", play.ChallengesLink, play.ChallengesLink.challenge):
     play.show(play.ChallengesLink.challenge.value)
 
     st.divider()

@@ -1,10 +1,10 @@
 """The defences lab: try to stop the attack, then attack the defence."""
 
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.defence_lab import adapt, deeper, proof, scores
 from advlab.ui.defence_lab.settings import DefencesLink
 
-with frame.page("Defences", DefencesLink, DefencesLink.chapter):
+with shell.page("Defences", DefencesLink, DefencesLink.chapter):
     chapters = {
         "adapt": adapt.show,
         "scores": scores.scoreboard,
@@ -14,7 +14,7 @@ with frame.page("Defences", DefencesLink, DefencesLink.chapter):
     }
     chapters[DefencesLink.chapter.value]()
 
-    frame.end(
+    shell.end(
         [
             "Stopping an attacker who doesn't know of the defence proves nothing.",
             "Cleaning the picture is one more layer, and the attacker can aim through it.",

@@ -1,15 +1,15 @@
 """The digits lab: the theory of fooling a linear model. Only the open chapter computes."""
 
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.digit_lab import curves, model, natural, one, results, targets, why
 from advlab.ui.digit_lab.settings import DigitsLink
 
-with frame.page("Digits", DigitsLink, DigitsLink.chapter):
+with shell.page("Digits", DigitsLink, DigitsLink.chapter):
     chapters = {"model": model, "one": one, "all": curves, "natural": natural, "target": targets, "why": why}
     with results.TAKE_A_TURN:
         chapters[DigitsLink.chapter.value].show()
 
-    frame.end(
+    shell.end(
         [
             "Many small changes that all point the same way add up. Random ones cancel.",
             "When each pixel has its own limit, the sign of the gradient is the way to spend it.",

@@ -1,14 +1,14 @@
 """The sticker lab: an attacker who may cover one patch of the scene, and nothing else."""
 
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.sticker_lab import move, printing, train
 from advlab.ui.sticker_lab.settings import StickerLink
 
-with frame.page("Sticker", StickerLink, StickerLink.step):
+with shell.page("Sticker", StickerLink, StickerLink.step):
     steps = {"move": move, "train": train, "print": printing}
     steps[StickerLink.step.value].show()
 
-    frame.end(
+    shell.end(
         [
             "An attacker need not touch every pixel, or stay invisible.",
             "Training over random views makes an attack survive the way it is seen.",

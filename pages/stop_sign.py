@@ -1,14 +1,14 @@
 """The stop-sign lab: look, try noise, attack, and see whether it carries over."""
 
-from advlab.ui import frame
+from advlab.ui import shell
 from advlab.ui.photo_lab import fool, look, transfer
 from advlab.ui.photo_lab.settings import StopSignLink
 
-with frame.page("Stop sign", StopSignLink, StopSignLink.step):
+with shell.page("Stop sign", StopSignLink, StopSignLink.step):
     steps = {"look": look.look, "noise": look.noise, "attack": fool.show, "transfer": transfer.show}
     steps[StopSignLink.step.value]()
 
-    frame.end(
+    shell.end(
         [
             "A change too small to notice can make a network say whatever the attacker likes.",
             "It is the direction that matters, not the size: noise as large does little.",

@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from itertools import chain
 
 from advlab import ASSETS, photos
-from advlab.photos.steps import Goal, Step
-from advlab.ui.challenges.tasks import LENGTH, TASKS, VALUES, PhotoTask
+from advlab.challenges.tasks import LENGTH, TASKS, VALUES, PhotoTask
+from advlab.networks.base import Network
+from advlab.photos.steps import Step
+
+
+def judge_of(task: PhotoTask) -> Network:
+    network = photos.load_network(task.judge.networks[0])
+    return photos.defend(network, *task.judge.defence) if task.judge.defence else network
 
 
 def rounds(task: PhotoTask) -> Iterator[Iterator[Step]]:
@@ -18,7 +24,7 @@ def rounds(task: PhotoTask) -> Iterator[Iterator[Step]]:
         yield chain(*(photos.pgd(network, image, task.target, 1, size, 100, stop_at=0) for size in sizes))
     else:
         transfer = task.judge.defence is None
-        attacked = network if transfer else task.judge.build()
+        attacked = network if transfer else judge_of(task)
         for epsilon in range(1, 65):
             sizes = (epsilon / 20, epsilon / 5)
             yield chain(
@@ -30,10 +36,8 @@ if __name__ == "__main__":
     for task in TASKS.values():
         if not isinstance(task, PhotoTask):
             continue
-        photos.load_network(task.judge.networks[0])  # Downloads it, which building a subject never does.
-        judge = task.judge.build()
-        label = int(judge.probabilities(photos.sample(task.picture)).argmax())
-        goal = Goal(label, targeted=False) if task.target is None else Goal(task.target, targeted=True)
+        judge = judge_of(task)
+        goal = task.goal(lambda _, picture, judge=judge: judge.probabilities(picture.image))
         for steps in rounds(task):
             if wins := [step.image for step in steps if goal.clearly_met(judge.probabilities(step.image))]:
                 min(wins, key=task.score).save(ASSETS / "challenges" / f"{task.name}.png", optimize=True)

@@ -11,7 +11,7 @@ hypothesis.settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the long tests, in place of the others")
     parser.addoption("--walk-seed", type=int, default=0, help="the seed of the random walk over the pages")
-    parser.addoption("--walk-rounds", type=int, default=1, help="its rounds on each page, of 20 moves")
+    parser.addoption("--walk-rounds", type=int, default=1, help="its rounds on each page, of 22 moves")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -6,18 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from advlab.challenges.tasks import TASKS
 from advlab.digits.specimen import Tally
 from advlab.photos.pixels import ChangeSize
+from advlab.server import pictures
+from advlab.server.frames import Frame
+from advlab.server.outcomes import Outcome
+from advlab.server.recipes import Recipe
+from advlab.server.victims import Victim
 from advlab.ui import words
 from advlab.ui.challenges import conclusions as challenges
-from advlab.ui.challenges.tasks import TASKS
 from advlab.ui.defence_lab import conclusions as defences
 from advlab.ui.digit_lab import conclusions as digits
-from advlab.ui.photo_lab import captions, pictures
+from advlab.ui.photo_lab import captions
 from advlab.ui.photo_lab import conclusions as stop_sign
 from advlab.ui.photo_lab.conclusions import Witness
-from advlab.ui.photo_lab.recipe import Frame, Outcome, Recipe
-from advlab.ui.photo_lab.subject import Subject
 from advlab.ui.sticker_lab import conclusions as sticker
 
 SIGN, HAT, FISH = 919, 808, 1
@@ -30,12 +33,14 @@ def answer(top):
 
 
 def recipe(target=HAT, attack="pgd", **arguments):
-    return Recipe.of(pictures.sample("stop_sign"), Subject(), attack, target=target, **(arguments or PGD))
+    return Recipe.of(pictures.sample("stop_sign"), Victim(), attack, target=target, **(arguments or PGD))
 
 
 def outcome(says, target=HAT, *, final=True, largest=8, step=10, **arguments):
     made = recipe(target, **arguments)
-    return Outcome(made, SIGN, Frame(step, b"", answer(says), True, ChangeSize(largest, 1), 0.5), made.picture, final)
+    return Outcome(
+        made, SIGN, Frame(step, b"", answer(says), True, ChangeSize(largest, 1, 40), 0.5), made.picture, final
+    )
 
 
 def holds(text, *said, unsaid=()):
@@ -63,6 +68,8 @@ def test_plurals():
         (outcome(FISH, None), "Fooled", "target"),
         (outcome(SIGN), "Not fooled: ResNet-34 still says “street sign” (90.0%). The attack failed. Try", "true"),
         (outcome(FISH), "Not the target", "other"),
+        (outcome(SIGN, largest=0), "this network gives no gradient", "true"),
+        (replace(outcome(HAT), picture=pictures.sample("cat")), "beyond the budget", "other"),
         (outcome(SIGN, SIGN), "That was its answer before the attack", "true"),
     ],
 )
@@ -85,12 +92,13 @@ def test_the_question_before_an_attack(target, said):
         (recipe(), ("epsilon", "curves"), "Try a larger ε."),
         (recipe(), ("steps", "step_size"), "Try more steps."),
         (recipe(), (), ""),
-        (recipe(**PGD | {"epsilon": 0.5}), EVERYTHING, "raise ε to 1 or more."),
-        (recipe(**PGD | {"steps": 1}), EVERYTHING, "several smaller ones with PGD."),
+        (recipe(**PGD | {"epsilon": 0}), EVERYTHING, "raise ε to 1 or more."),
+        (recipe(**PGD | {"steps": 1}), EVERYTHING, "several smaller ones."),
+        (recipe(HAT, "fgsm", epsilon=8), EVERYTHING, "several smaller ones with PGD."),
         (recipe(**PGD | {"steps": 3}), EVERYTHING, "add up to only 3 of ε = 8: take more, or larger ones."),
-        (recipe(epsilon=0.5, steps=5, norm="l2"), EVERYTHING, "Try more steps or a greater length."),
-        (recipe(None, "query_attack", epsilon=8, queries=9), EVERYTHING, "Try more queries or a larger ε."),
-        (recipe(HAT, "query_attack", epsilon=8, queries=9), EVERYTHING, "than any wrong class."),
+        (recipe(HAT, "l2", epsilon=0.5, steps=5), EVERYTHING, "Try more steps or a greater length."),
+        (recipe(None, "query", epsilon=8, queries=9), EVERYTHING, "Try more queries or a larger ε."),
+        (recipe(HAT, "query", epsilon=8, queries=9), EVERYTHING, "than any wrong class."),
         (recipe(HAT, "sticker", area=0.1, steps=9), EVERYTHING, "Try more steps or a larger sticker."),
     ],
 )
@@ -104,10 +112,10 @@ def test_advice_names_only_what_the_view_has(made, in_view, advice):
     [
         (recipe(), "**PGD**", "carry"),
         (recipe(**PGD, transfer=True), "made to carry over", "FGSM"),
-        (recipe(epsilon=8, steps=1), "**FGSM**", "PGD"),
-        (recipe(epsilon=3, steps=5, norm="l2"), "length", "ε"),
-        (recipe(HAT, "smallest_change", steps=9), "shortens", "PGD"),
-        (recipe(HAT, "query_attack", epsilon=8, queries=9), "no gradient", "PGD"),
+        (recipe(HAT, "fgsm", epsilon=8), "**FGSM**", "PGD"),
+        (recipe(HAT, "l2", epsilon=3, steps=5), "length", "ε"),
+        (recipe(HAT, "smallest", steps=9), "shortens", "PGD"),
+        (recipe(HAT, "query", epsilon=8, queries=9), "no gradient", "PGD"),
     ],
 )
 def test_the_explanation_is_of_the_method_that_runs(made, said, unsaid):
@@ -196,6 +204,8 @@ def test_a_defence_against_an_unaware_attack(found, said):
         (outcome(SIGN, SIGN), trial(HAT, SIGN), "nothing to do", ""),
         (outcome(HAT), trial(HAT, SIGN), "The defence fell", "**Not what you predicted.** "),
         (outcome(HAT), trial(HAT, HAT), "had not held in the first place", "**Not what you predicted.** "),
+        (outcome(HAT), trial(HAT, FISH), "had not held in the first place", "**Not what you predicted.** "),
+        (outcome(SIGN, **PGD | {"steps": 20}), trial(SIGN, SIGN), "20 steps where yours took 10", "**You predicted"),
         (outcome(SIGN, final=False), trial(HAT, SIGN), "stopped", ""),
         (outcome(SIGN), trial(SIGN, SIGN), "with no defence at all", ""),
         (outcome(SIGN), trial(HAT, SIGN), "proves nothing", "**You predicted it.** "),
@@ -207,7 +217,7 @@ def test_a_defence_against_an_adaptive_attack(step, before, said, mark):
 
 
 def test_the_other_defences():
-    holds(defences.aimless(SIGN), "“street sign” already")
+    holds(defences.aimless("street sign"), "“street sign” already")
     holds(defences.detector(1, 1, 0), "**1 unaware attack**", "**1 false alarm**")
     holds(defences.detector(0, 34, 2), "**34 unaware attacks** with no false alarm", "**2**")
     holds(defences.worst_case("It", 2, 16, None), "at every ε")
@@ -219,9 +229,9 @@ def test_the_other_defences():
 
 
 def test_the_sticker_survey():
-    holds(sticker.survey(HAT, HAT, 25, 25, 40, 40, "most"), "without any sticker", unsaid=["predicted"])
-    holds(sticker.survey(SIGN, HAT, 20, 25, 30, 40, "most"), "You predicted it", "**20 of 25**", "**30 of 40**")
-    holds(sticker.survey(SIGN, HAT, 2, 25, 3, 40, "most"), "Not what you predicted")
+    holds(sticker.survey("hat", "hat", 25, 25, 40, 40, "most"), "without any sticker", unsaid=["predicted"])
+    holds(sticker.survey("sign", "hat", 20, 25, 30, 40, "most"), "You predicted it", "**20 of 25**", "**30 of 40**")
+    holds(sticker.survey("sign", "hat", 2, 25, 3, 40, "most"), "Not what you predicted")
 
 
 @pytest.mark.parametrize(
@@ -278,6 +288,11 @@ def test_one_digit():
 )
 def test_the_sum_agrees_with_the_verdict(lead, gain, reading, said):
     holds(digits.tally(Tally(3, lead, 9, gain, np.array([8.0]), np.array([0.1])), 2, reading, 8), *said)
+
+
+def test_the_sum_says_that_classic_rules_break_its_limits():
+    sums = Tally(3, 6, 9, 20, np.array([8.0]), np.array([0.1]))
+    holds(digits.tally(sums, 2, 3, 8, classic=True), "ignores those limits, and gains **20.0**")
 
 
 def test_all_digits():

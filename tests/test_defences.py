@@ -6,8 +6,8 @@ from PIL import Image, ImageFilter, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from advlab import photos
-from advlab.photos.contest import detector_trial
-from advlab.photos.defence_kinds import ALARM, KINDS
+from advlab.photos.defence_table import ALARM, DEFENCES
+from advlab.photos.trials import detector_trial
 from benchmarks import stock
 from benchmarks.common import last
 from tests import toys
@@ -42,7 +42,7 @@ def test_verdicts_come_from_the_real_defence(kind, strength, real):
         assert np.allclose(step.probabilities, truth, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", DEFENCES)
 def test_every_defence_gives_one_verdict_and_can_be_attacked(kind, sign):
     defended = photos.defend(TOY, kind)
     target = int(defended.probabilities(sign).argmin())

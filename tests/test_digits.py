@@ -36,7 +36,7 @@ def test_a_refit_agrees_with_the_shipped_weights(lab):
     # lbfgs stops before it converges, so another BLAS ends at slightly different weights.
     refit = fit(*split("train"))
     assert np.corrcoef(refit.ravel(), lab.weights.ravel())[0, 1] > 0.99
-    assert np.mean((lab.images @ refit.T).argmax(1) == lab.readings) > 0.98
+    assert np.mean((lab.images @ refit.T).argmax(1) == lab.predictions) > 0.98
 
 
 def test_the_discrepancy_gradient_matches_autograd(lab):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from advlab import ROOT, digits
-from advlab.digits import exact, training
+from advlab.digits import attacks, exact, sweep, training
 from advlab.digits.specimen import Specimen
 from advlab.ui.digit_lab.player import SHOWPIECE
 
@@ -121,6 +121,18 @@ def test_one_digit_is_attacked_as_it_is_among_all_and_its_sum_explains_its_verdi
     digit = Specimen.pick(lab, index)
     shown = digit.frames(method, epsilon)[-1]
     assert np.array_equal(shown, lab.attack(method, epsilon, only=[index])[0].round())
-    tally, reading = digit.running_totals(epsilon, shown), lab.predict(shown)[0]
-    assert (tally.attack > tally.lead) == (reading != digit.label)
-    assert reading in (digit.label, tally.rival)
+    tally, prediction = digit.running_totals(epsilon, shown), lab.predict(shown)[0]
+    assert (tally.attack > tally.lead) == (prediction != digit.label)
+    assert prediction in (digit.label, tally.rival)
+
+
+@given(st.integers(0, 9), st.integers(0, 60))
+def test_the_speed_tricks_give_what_the_plain_formulas_do(lab, label, epsilon):
+    images = lab.images[lab.labels == label][:200]
+    (quick,) = sweep.certified(lab.weights, images, label, np.float32([epsilon]))
+    assert np.array_equal(quick, exact.certified(lab.weights, images, label, epsilon))
+
+    given = ("fgsm", lab.weights, images, np.full(len(images), label), None, "strict")
+    assert np.array_equal(attacks.direction(*given, sweep.sign), attacks.direction(*given))
+    ties = np.random.default_rng(epsilon).integers(0, 3, (2, 10, 50)).astype(np.float32)
+    assert np.array_equal(sweep.wins(ties, np.full(50, label)), ties.argmax(1) == label)

@@ -42,10 +42,10 @@ def test_every_link_to_a_file_leads_somewhere():
     assert [target for target in targets if not target.exists()] == []
 
 
-@pytest.mark.parametrize("page", ["api.md", "architecture.md"])
+@pytest.mark.parametrize("page", ["docs/api.md", "docs/models.md", "docs/architecture.md", "tests/released/0.1.0.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = [code for _, code in found(r"```python\n(.*?)```", [ROOT / "docs" / page])]
+    examples = [code for _, code in found(r"```python\n(.*?)```", [ROOT / page])]
     assert examples
     exec("\n".join(examples), {})
 

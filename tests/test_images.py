@@ -1,14 +1,16 @@
 import struct
 import zlib
-from io import BytesIO
+from io import BytesIO, StringIO
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageFile, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from advlab import photos
-from advlab.photos import images
-from advlab.ui.markup import png
+from advlab.networks import decoding
+from advlab.photos.images import png
 from tests import toys
 
 
@@ -22,7 +24,7 @@ def distance(first, second):
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
 
 
-@pytest.mark.parametrize("kind", images.FORMATS)
+@pytest.mark.parametrize("kind", decoding.FORMATS)
 def test_every_format_gives_the_same_picture_and_refuses_half_of_it(kind, sign):
     data = saved(sign, kind)
     found = photos.read_image(data)
@@ -110,3 +112,96 @@ def test_a_200_megapixel_jpeg_is_read():
 def test_the_public_orientations_show_one_scene(public_images):
     first, *others = (photos.read_image(public_images / f"forms/Landscape_{number}.jpg") for number in range(1, 9))
     assert max(distance(first, other) for other in others) < 2
+
+
+@pytest.mark.parametrize("name", ["long_comment.png", "no_end_marker.jpg", "p3_by_nclx.heic", "resolution_as_text.jpg"])
+def test_awkward_files_read_as_the_clean_one(public_images, name):
+    folder = public_images / "awkward"
+    assert distance(photos.read_image(folder / name), photos.read_image(folder / "expected.png")) < 3
+
+
+@pytest.mark.parametrize("side", [224, 2400])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str)
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(sign, side, options):
+    data = saved(sign.resize((side, side)), "JPEG", **options)
+    assert photos.read_image(data[:-2]) == photos.read_image(data)
+    cuts = [len(data) // 5, len(data) // 3]
+    if "restart_marker_rows" in options:
+        cuts += [data.rindex(b"\xff\xd3"), data.rindex(b"\xff\xd3") + 2]
+    if "progressive" not in options:
+        cuts.append(len(data) * 99 // 100)
+    for cut in cuts:
+        with pytest.raises(ValueError, match="cut short"):
+            photos.read_image(data[:cut])
+
+
+@pytest.mark.parametrize(("curve", "name"), [(16, "PQ"), (18, "HLG")])
+def test_hdr_is_refused_by_name(sign, curve, name):
+    tags = PngInfo()
+    tags.add(b"cICP", bytes([9, curve, 0, 1]))
+    avif = saved(sign, "AVIF", icc_profile=None)
+    at = avif.index(b"colrnclx") + 10
+    for data in (
+        saved(sign, "HEIF", color_primaries=9, transfer_characteristics=curve, save_nclx_profile=True),
+        saved(sign, "PNG", pnginfo=tags),
+        avif[:at] + struct.pack(">H", curve) + avif[at + 2 :],
+    ):
+        with pytest.raises(ValueError, match=f"HDR \\({name}"):
+            photos.read_image(data)
+
+
+def grey_tiff(bits, photometric, row):
+    """One row of two pixels."""
+    tags = {256: 2, 257: 1, 258: bits, 259: 1, 262: photometric, 273: 8, 277: 1, 278: 1, 279: len(row)}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    return b"II*\0" + struct.pack("<I", 12) + row.ljust(4, b"\0") + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize(
+    ("data", "level"), [(grey_tiff(12, 1, b"\xc0\x0c\x00"), 192), (grey_tiff(16, 0, b"\x00\x40\x00\x40"), 191)]
+)
+def test_twelve_bit_and_white_is_zero_tiffs(data, level):
+    assert photos.read_image(data).getpixel((9, 9)) == (level,) * 3
+
+
+def test_files_pil_images_arrays_and_tensors_are_read_and_left_alone(sign, tmp_path):
+    written, values = BytesIO(), np.asarray(sign)
+    sign.save(written, "PNG")
+    turned = sign.transpose(Image.Transpose.ROTATE_90)
+    turned.getexif()[0x0112] = 6
+    opened = Image.open(BytesIO(saved(turned, "PNG", exif=turned.getexif())))
+    arrays = [values, values.astype(int), values / 255, values.astype(float), values.astype(np.uint16) * 257]
+    tensor = torch.tensor(values).permute(2, 0, 1) / 255
+    for source in (written, sign, sign.convert("RGBA"), opened, *arrays, tensor, tensor[None].requires_grad_()):
+        assert photos.read_image(source) == sign
+    assert (written.closed, opened.getexif()[0x0112]) == (False, 6)
+    assert photos.read_image(values[..., :1]) == photos.read_image(values[..., 0]) == sign.getchannel(0).convert("RGB")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (np.zeros(784), "shape"),
+        (np.zeros((2, 9, 9, 3)), "shape"),
+        (None, "not NoneType"),
+        (np.full((9, 9), -0.5), "normalisation"),
+        (np.full((9, 9), 2.5), "0 to 1"),
+        (np.full((9, 9), np.nan), "0 to 1"),
+        (StringIO("words"), '"rb"'),
+    ],
+)
+def test_other_sources_are_refused_with_the_cause(source, cause):
+    with pytest.raises(ValueError, match=cause):
+        photos.read_image(source)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("crop", [False, True])
+def test_a_network_reads_at_its_own_size_and_channels(sign, orientation, crop):
+    network = photos.wrap(toys.small_cnn(1), size=(20, 40), channels=1)
+    stored = sign.resize((300, 200))
+    stored.getexif()[0x0112] = orientation
+    upright = ImageOps.exif_transpose(stored).convert("L")
+    found = network.read(saved(stored, "PNG", exif=stored.getexif()), crop=crop)
+    assert (found.size, found.mode) == ((40, 20), "L")
+    assert distance(found, ImageOps.fit(upright, (40, 20)) if crop else upright.resize((40, 20))) < 2

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -17,21 +15,23 @@ from tests import toys
 TOY = toys.linear()
 
 
-@given(st.floats(0, 20), st.none() | st.integers(0, 4), st.integers(1, 30), st.integers(0, 99))
+@given(st.just(0) | st.floats(1, 20), st.none() | st.integers(0, 4), st.integers(1, 30), st.integers(0, 99))
 def test_the_query_attack_only_asks_and_keeps_its_budgets(epsilon, target, queries, seed):
     image, asked, weights = toys.speckle(seed), [], toys.weights_of(TOY).reshape(5, -1)
 
-    def probabilities(picture):  # NumPy alone: there is no gradient to take.
-        asked.append(picture)
-        powers = np.exp(weights @ np.asarray(picture, np.float32).ravel() / 255)
-        return powers / powers.sum()
+    class Oracle(torch.nn.Module):
+        def forward(self, batch):  # NumPy alone: there is no gradient to take.
+            pictures = batch.detach().permute(0, 2, 3, 1).numpy()
+            asked.extend(pictures * 255)
+            return torch.tensor(pictures.reshape(len(batch), -1) @ weights.T)
 
-    steps = list(
-        photos.query_attack(SimpleNamespace(probabilities=probabilities), image, target, epsilon, queries, seed=seed)
-    )
+    network = photos.wrap(Oracle())
+    label = network.probabilities(image).argmax()
+    asked.clear()
+    steps = list(photos.query_attack(network, image, target, epsilon, queries, label=label, seed=seed))
     assert len(asked) == len(steps) == steps[-1].number <= queries
-    assert all(photos.change_size(image, picture).largest <= epsilon for picture in asked)
-    assert np.array_equal(steps[-1].probabilities, probabilities(steps[-1].image))
+    assert all(np.abs(picture.round() - np.asarray(image)).max() <= epsilon for picture in asked)
+    assert np.array_equal(steps[-1].probabilities, network.probabilities(steps[-1].image))
 
 
 @settings(max_examples=8)

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from advlab import ROOT, cli
-from advlab.photos.images import MAX_MEGABYTES
+from advlab.networks.decoding import MAX_MEGABYTES
 from benchmarks.dashboard import serve
 from benchmarks.visitor import Visitor
 
@@ -46,25 +46,42 @@ def test_community_cloud_finds_requirements_txt_first():
     assert not [name for name in ("uv.lock", "Pipfile", "environment.yml") if (ROOT / name).exists()]
 
 
-@pytest.mark.parametrize(
-    ("part", "forbidden"),
-    [
-        ("attacks/*", ["advlab.digits", "advlab.photos", "advlab.jobs"]),
-        ("digits/*", ["advlab.attacks", "advlab.photos", "advlab.jobs", "torch"]),
-        ("photos/*", ["advlab.digits", "advlab.jobs"]),
-        ("jobs", ["advlab.digits", "advlab.photos", "torch"]),
-    ],
-)
-def test_imports_run_one_way(part, forbidden):
-    nodes = [node for path in ROOT.glob(f"advlab/{part}.py") for node in ast.walk(ast.parse(path.read_bytes()))]
-    imported = [
-        f"{node.module}.{name.name}" if isinstance(node, ast.ImportFrom) else name.name
-        for node in nodes
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for name in node.names
-    ]
-    assert imported
-    assert [name for name in imported if name.startswith((*forbidden, "advlab.ui", "streamlit", "plotly"))] == []
+LAYERS = [["attacks"], ["networks"], ["photos", "digits"], ["server"], ["challenges"], ["ui"]]
+
+
+@pytest.mark.parametrize("level", range(len(LAYERS) - 1))
+def test_imports_run_one_way(level):
+    for part in LAYERS[level]:
+        nodes = [node for path in ROOT.glob(f"advlab/{part}/*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
+        imported = [
+            f"{node.module}.{name.name}" if isinstance(node, ast.ImportFrom) else name.name
+            for node in nodes
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for name in node.names
+        ]
+        above = [f"advlab.{other}" for layer in LAYERS[level:] for other in layer if other != part]
+        forbidden = (*above, "streamlit", "plotly", *["torch", "advlab.attacks"] * (part == "digits"))
+        assert imported
+        assert [name for name in imported if name.startswith(forbidden)] == []
+
+
+def test_a_run_is_described_made_and_judged_without_the_pages():
+    program = """
+import sys
+from advlab.challenges.tasks import TASKS
+from advlab.networks import weights
+from advlab.server import outcomes, pictures, recipes, victims
+
+recipe = recipes.Recipe.of(pictures.sample("stop_sign"), victims.Victim(), "pgd", target=808, epsilon=8, steps=10)
+print(recipe.aim, recipe.means, "photos.pgd" in recipe.code(), "torch" in sys.modules)
+weights.in_background("resnet34").result.result()
+predict = lambda victim, picture: victim.build().probabilities(picture.image)
+outcome = outcomes.Outcome.of(recipe, list(recipe.frames())[-1], predict, final=True)
+print(outcome.succeeded, TASKS["shortest"].judged(outcome.picture, predict) > 0)
+print([name for name in sys.modules if name.startswith(("advlab.ui", "streamlit"))])
+"""
+    printed = subprocess.check_output([sys.executable, "-Xutf8", "-c", program], cwd=ROOT, encoding="utf-8")
+    assert printed.splitlines() == ["“sombrero” ε = 8, 10 steps True False", "True True", "[]"]
 
 
 def test_serving_a_room_prints_its_address_and_a_code(monkeypatch, capsys):

@@ -6,12 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from advlab import photos
+from advlab import NoGradientWarning, photos
 from advlab.attacks import losses
 from advlab.attacks.budgets import LinfBall
+from advlab.attacks.goals import Goal
 from advlab.attacks.pgd import pgd
-from advlab.photos.labels import class_names
-from advlab.photos.steps import Goal
 from benchmarks.common import last
 from tests import toys
 
@@ -38,8 +37,8 @@ def test_the_l2_budget_follows_the_gradient_and_is_spent():
 
 
 @given(
-    st.floats(0, 40),
-    st.floats(0, 50),
+    st.just(0) | st.floats(1, 40),
+    st.floats(0.2, 50),
     st.booleans(),
     st.booleans(),
     st.sampled_from(["linf", "l2"]),
@@ -64,7 +63,8 @@ def test_every_step_is_in_budget_and_judged_as_it_is_shown(epsilon, step_size, r
 def test_no_budget_or_no_gradient_changes_nothing(norm):
     image = toys.speckle()
     assert last(photos.pgd(TOY, image, 1, 0, 2, random_start=True, norm=norm)).image == image
-    assert last(photos.pgd(toys.linear(scale=0), image, 1, 8, transfer=True, norm=norm)).image == image
+    with pytest.warns(NoGradientWarning):
+        assert last(photos.pgd(toys.linear(scale=0), image, 1, 8, transfer=True, norm=norm)).image == image
 
 
 def test_steps_of_under_a_grey_level_add_up():
@@ -88,13 +88,22 @@ def test_momentum_treats_each_picture_on_its_own():
 
     def attack(batch):
         wavy = lambda x: TOY.logits((20 * x).sin()) * x.mean((1, 2, 3))[:, None]  # noqa: E731
-        return last(pgd(wavy, losses.toward(1), LinfBall(batch, 8), step_size=2, steps=4, momentum=1))[0][0]
+        return last(
+            pgd(
+                wavy,
+                losses.for_goals([Goal(1, targeted=True)] * len(batch)),
+                LinfBall(batch, 8),
+                step_size=2,
+                steps=4,
+                momentum=1,
+            )
+        )[0][0]
 
     pixels[1] = (pixels[1] / 20).round()
     assert (attack(pixels) == attack(pixels[:1])).float().mean() > 0.999
 
 
-def test_a_wrapped_network_is_never_left_training_and_collects_no_gradients():
+def test_a_wrapped_network_is_never_run_in_training_mode_and_collects_no_gradients():
     module = torch.nn.Sequential(torch.nn.BatchNorm2d(3), torch.nn.Dropout(), TOY.module)
     network = photos.wrap(module)
     module.train()
@@ -112,7 +121,7 @@ def test_another_wrong_class_is_no_success_for_a_targeted_run():
 
 
 def test_classes_that_share_a_word_stay_apart():
-    assert len(set(class_names())) == 1000
+    assert len(set(map(photos.class_name, range(1000)))) == 1000
     assert [photos.class_name(k) for k in (134, 517, 808, 919)] == ["crane bird", "crane", "sombrero", "street sign"]
 
 

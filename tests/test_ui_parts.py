@@ -10,17 +10,21 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from advlab import photos
-from advlab.photos import weights
-from advlab.photos.steps import Goal
-from advlab.ui import address, markup, runs
+from advlab.challenges.tasks import PIXELS, TASKS, DigitTask, PhotoTask
+from advlab.networks import weights
+from advlab.photos.images import png
+from advlab.server import pictures, stickers
+from advlab.server.outcomes import Outcome
+from advlab.server.pictures import is_public
+from advlab.server.recipes import MOST_STEPS, Recipe
+from advlab.server.victims import Victim
+from advlab.ui import address
 from advlab.ui.challenges import progress
-from advlab.ui.challenges.tasks import PIXELS, TASKS, DigitTask, PhotoTask
 from advlab.ui.defence_lab.settings import DefencesLink
-from advlab.ui.photo_lab import pictures, takeaway
-from advlab.ui.photo_lab.recipe import MOST_STEPS, Outcome, Recipe
+from advlab.ui.photo_lab import takeaway
+from advlab.ui.photo_lab.pictures import read
 from advlab.ui.photo_lab.settings import StopSignLink
-from advlab.ui.photo_lab.subject import Subject
-from advlab.ui.sticker_lab import printing, stickers
+from advlab.ui.sticker_lab import printing
 from tests import toys
 from tests.browser.controls import LINKS
 
@@ -69,19 +73,19 @@ def test_a_brought_attack_survives_the_link_and_keeps_to_its_limits():
 
 
 @pytest.mark.parametrize(
-    ("subject", "attack", "arguments"),
+    ("victim", "attack", "arguments"),
     [
-        (Subject(), "pgd", {"epsilon": 8.0, "steps": 3, "random_start": True, "transfer": True, "seed": 5}),
-        (Subject(("resnet34", "deit_tiny"), ("resize", 15)), "pgd", {"steps": 1}),
-        (Subject(), "query_attack", {"queries": 4}),
-        (Subject(), "sticker", {"steps": 1, "centre": (0.2, 0.7)}),
+        (Victim(), "pgd", {"epsilon": 8.0, "steps": 3, "random_start": True, "transfer": True, "seed": 5}),
+        (Victim(("resnet34", "deit_tiny"), ("resize", 15)), "fgsm", {"epsilon": 8}),
+        (Victim(), "query", {"epsilon": 8, "queries": 4}),
+        (Victim(), "sticker", {"steps": 1, "area": 0.1, "centre": (0.2, 0.7)}),
     ],
 )
-def test_what_is_taken_home_repeats_the_run(subject, attack, arguments, tmp_path, monkeypatch):
-    for name in subject.networks:
+def test_what_is_taken_home_repeats_the_run(victim, attack, arguments, tmp_path, monkeypatch):
+    for name in victim.networks:
         weights.in_background(name).result.result()
     picture = pictures.sample("cat", True)
-    recipe = Recipe.of(picture, subject, attack, target=808, **arguments)
+    recipe = Recipe.of(picture, victim, attack, target=808, **arguments)
     frames = list(recipe.frames())
     outcome = Outcome(recipe, 285, frames[-1], picture.changed_to(frames[-1].image(picture.image)), final=True)
 
@@ -94,8 +98,8 @@ def test_what_is_taken_home_repeats_the_run(subject, attack, arguments, tmp_path
 
 
 def test_a_long_run_keeps_a_bounded_number_of_frames(monkeypatch):
-    monkeypatch.setattr(Subject, "build", lambda _: toys.linear())
-    kept = [f.number for f in Recipe.of(pictures.sample("cat"), Subject(), "pgd", steps=457).frames() if f]
+    monkeypatch.setattr(Victim, "build", lambda _: toys.linear())
+    kept = [f.number for f in Recipe.of(pictures.sample("cat"), Victim(), "pgd", steps=457).frames() if f]
     assert len(kept) <= MOST_STEPS
     assert (kept[:3], kept[-1]) == ([1, 2, 3], 457)
 
@@ -111,7 +115,7 @@ def test_the_printed_page_is_a4():
 )
 def test_a_student_can_come_near_the_provable_best_but_not_beat_it(task):
     digit = task.digit
-    assert digit.reading == digit.label
+    assert digit.prediction == digit.label
     assert f"this {digit.label}" in task.brief
     aims = [None, *(set(range(10)) - {digit.label})]
     tries = [digit.saliency_frames(40, aim) if task.unit == PIXELS else digit.frames("fgsm", 255, aim) for aim in aims]
@@ -123,11 +127,15 @@ def test_a_student_can_come_near_the_provable_best_but_not_beat_it(task):
     "task", [task for task in TASKS.values() if isinstance(task, PhotoTask)], ids=lambda task: task.title
 )
 def test_the_best_known_pictures_do_solve_their_challenges(task):
-    photos.load_network(task.judge.networks[0])
-    judge = task.judge.build()
-    label = int(judge.probabilities(photos.sample(task.picture)).argmax())
-    goal = Goal(label, targeted=False) if task.target is None else Goal(task.target, targeted=True)
-    assert goal.met(judge.probabilities(task.best_picture()))
+    weights.in_background(task.judge.networks[0]).result.result()
+
+    def score(image):
+        return task.judged(pictures.Picture.of(image), lambda victim, seen: victim.build().probabilities(seen.image))
+
+    assert score(task.best_picture()) == task.best()
+    assert score(photos.sample(task.picture)) is None
+    if task.budget:
+        assert score(stickers.ready("toaster").on(pictures.sample(task.picture), (0.5, 0.5)).image) is None
 
 
 def test_stored_progress_opens_and_nonsense_in_it_is_dropped():
@@ -160,9 +168,9 @@ def test_a_saved_sticker_loads_whole_and_is_private():
     [
         (b"", "not a PNG"),
         (stickers.ready("toaster").png()[:2000], "cut short"),
-        (markup.png(Image.new("RGB", (70, 60))), "square"),
-        (markup.png(Image.new("RGB", (3000, 3000))), "at most 224"),
-        (markup.png(stickers.ready("toaster").image), "which class"),
+        (png(Image.new("RGB", (70, 60))), "square"),
+        (png(Image.new("RGB", (3000, 3000))), "at most 1,024"),
+        (png(stickers.ready("toaster").image), "which class"),
         (replace(stickers.ready("toaster"), target=1000).png(), "which class"),
     ],
     ids=range(6),
@@ -173,13 +181,13 @@ def test_a_file_that_is_no_sticker_is_refused_with_the_cause(data, cause):
 
 
 def test_whatever_comes_of_an_own_picture_or_sticker_is_private():
-    cat, own = pictures.sample("cat"), pictures.read(markup.png(photos.sample("cat")))[False]
+    cat, own = pictures.sample("cat"), read(png(photos.sample("cat")))["whole"]
     ready = stickers.ready("toaster")
     for picture, sticker in [(cat, ready), (own, ready), (cat, stickers.read(ready.png()))]:
         public = picture is cat and sticker is ready
-        assert runs.is_public((Subject(), ("attention", sticker.on(picture, (0.5, 0.5))))) == public
-        assert runs.is_public(("map", (picture, sticker))) == public
-    assert not runs.is_public(Recipe.of(own.changed_to(cat.image), Subject(), "pgd"))
+        assert is_public((Victim(), ("attention", sticker.on(picture, (0.5, 0.5))))) == public
+        assert is_public(("map", (picture, sticker))) == public
+    assert not is_public(Recipe.of(own.changed_to(cat.image), Victim(), "pgd"))
 
 
 def test_the_room_s_address():

@@ -8,7 +8,7 @@ import huggingface_hub
 import pytest
 
 from advlab import LabError, cli
-from advlab.photos import catalogue, weights
+from advlab.networks import catalogue, weights
 from benchmarks.dashboard import free_port
 from tests.hub import mock_hub
 

@@ -26,3 +26,26 @@ def speckle(seed=0, low=0, high=256):
 
 def change(original, step):
     return np.asarray(step.image).astype(int) - np.asarray(original)
+
+
+def small_cnn(channels=3, classes=4, dtype=torch.float32):
+    """It takes any size. Its weights are large enough for a few grey levels to matter."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        module = torch.nn.Sequential(
+            *(torch.nn.Conv2d(channels, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU(), torch.nn.AdaptiveAvgPool2d(6)),
+            *(torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.Linear(8 * 36, classes, bias=False)),
+        )
+    module[-1].weight.data = 20 * (module[-1].weight.data - module[-1].weight.data.mean(1, keepdim=True))
+    return module.to(dtype).eval()
+
+
+class Around(torch.nn.Module):
+    """A module whose forward pass is `function(inner, batch)`."""
+
+    def __init__(self, function, inner=None):
+        super().__init__()
+        self.function, self.inner = function, inner or small_cnn()
+
+    def forward(self, batch):
+        return self.function(self.inner, batch)

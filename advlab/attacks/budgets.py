@@ -1,10 +1,15 @@
-"""The pictures that an attacker may choose from: a ball around the original, inside 0-255."""
+"""The pictures that an attacker may choose from: a ball around each original, inside 0-255."""
 
-import math
+from collections.abc import Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor
+
+# One value for all pictures, or one for each.
+PerPicture = float | Sequence[float] | Tensor
+
+BISECTIONS = 11
 
 
 class Ball(Protocol):
@@ -19,18 +24,19 @@ class Ball(Protocol):
     def round(self, pixels: Tensor) -> Tensor:
         """An 8-bit picture near these pixels that is still inside the ball."""
 
-    def random_point(self, random: torch.Generator) -> Tensor: ...
+    def random_point(self, random: torch.Generator) -> Tensor:
+        """Every picture gets the same draw, so that its result does not depend on the rest of its batch."""
 
 
 class LinfBall:
     """No value moves by more than `radius` grey levels."""
 
-    def __init__(self, original: Tensor, radius: float) -> None:
-        self.original, self.radius = original, radius
-        self._bounds = self._within(radius)
-        self._whole_bounds = self._within(math.floor(radius))
+    def __init__(self, original: Tensor, radius: PerPicture) -> None:
+        self.original, self.radius = original, per_picture(radius, original)
+        self._bounds = self._within(self.radius)
+        self.corners = self._within(self.radius.floor())  # The darkest and the brightest 8-bit pictures.
 
-    def _within(self, radius: float) -> tuple[Tensor, Tensor]:
+    def _within(self, radius: Tensor) -> tuple[Tensor, Tensor]:
         return (self.original - radius).clamp(min=0), (self.original + radius).clamp(max=255)
 
     def steepest(self, gradient: Tensor) -> Tensor:
@@ -40,26 +46,26 @@ class LinfBall:
         return pixels.clamp(*self._bounds)
 
     def round(self, pixels: Tensor) -> Tensor:
-        return pixels.round().clamp_(*self._whole_bounds)
+        return pixels.round().clamp_(*self.corners)
 
     def random_point(self, random: torch.Generator) -> Tensor:
-        noise = torch.rand(self.original.shape, generator=random) * 2 - 1
+        noise = torch.rand(self.original.shape[1:], generator=random) * 2 - 1
         return self.project(self.original + self.radius * noise.to(self.original))
 
 
 class L2Ball:
     """The change, taken as one long vector of grey levels, is no longer than `radius`."""
 
-    def __init__(self, original: Tensor, radius: float) -> None:
-        self.original, self.radius = original, radius
+    def __init__(self, original: Tensor, radius: PerPicture) -> None:
+        self.original, self.radius = original, per_picture(radius, original)
 
     def steepest(self, gradient: Tensor) -> Tensor:
         return normalised(gradient, 2)
 
     def project(self, pixels: Tensor) -> Tensor:
         change = pixels - self.original
-        shortened = normalised(change, 2) * lengths(change, 2).clamp(max=self.radius)
-        return (self.original + shortened).clamp(0, 255)
+        shrink = (self.radius / lengths(change, 2).clamp(min=1e-12)).clamp(max=1)
+        return (self.original + shrink * change).clamp(0, 255)
 
     def round(self, pixels: Tensor) -> Tensor:
         # Rounding alone could leave the ball, or erase a change of under half a grey level. So bisect
@@ -70,16 +76,21 @@ class L2Ball:
         def rounded(scale: Tensor) -> Tensor:
             return torch.addcmul(self.original, scale, change).round_().clamp_(0, 255)
 
-        scale = torch.zeros_like(allowed)
-        for halvings in range(11):
-            trial = scale + 2 / 2**halvings
-            scale = torch.where(lengths(rounded(trial) - self.original, 2) <= allowed, trial, scale)
+        scale, stride = torch.zeros_like(allowed), (0.5 / _largest(change)).clamp(2, 1e6)
+        for _ in range(BISECTIONS):
+            fits = lengths(rounded(scale + stride) - self.original, 2) <= allowed
+            scale, stride = torch.where(fits, scale + stride, scale), stride / 2
         return rounded(scale)
 
     def random_point(self, random: torch.Generator) -> Tensor:
-        direction = normalised(torch.randn(self.original.shape, generator=random), 2)
-        distance = self.radius * torch.rand(len(direction), 1, 1, 1, generator=random)
-        return self.project(self.original + (distance * direction).to(self.original))
+        direction = normalised(torch.randn(1, *self.original.shape[1:], generator=random), 2)
+        offset = torch.rand((), generator=random) * direction
+        return self.project(self.original + self.radius * offset.to(self.original))
+
+
+def per_picture(values: PerPicture, batch: Tensor) -> Tensor:
+    """Shaped to broadcast over the batch."""
+    return torch.as_tensor(values, dtype=batch.dtype).to(batch.device).view(-1, 1, 1, 1)
 
 
 def lengths(batch: Tensor, norm: int) -> Tensor:
@@ -90,4 +101,9 @@ def lengths(batch: Tensor, norm: int) -> Tensor:
 
 def normalised(batch: Tensor, norm: int) -> Tensor:
     """Each picture scaled to norm one on its own. Zero stays zero."""
-    return batch / lengths(batch, norm).clamp(min=1e-30)
+    batch = batch / _largest(batch)  # Or the squares of a very steep or very flat gradient would leave float32.
+    return batch / lengths(batch, norm).clamp(min=1e-6)
+
+
+def _largest(batch: Tensor) -> Tensor:
+    return batch.abs().amax((1, 2, 3), keepdim=True).clamp(min=torch.finfo(batch.dtype).tiny)

@@ -1,45 +1,44 @@
-"""What an attacker lowers, and its gradient with respect to the pixels."""
+"""What an attacker lowers: one number for each picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-Classifier = Callable[[Tensor], Tensor]
+from advlab.attacks.goals import Goal
+
 Loss = Callable[[Tensor], Tensor]
+Score = Callable[[Tensor, Tensor], Tensor]
 
 
 def log_odds(logits: Tensor, classes: Tensor) -> Tensor:
-    """log(p / (1 − p)) of one class for each row.
+    """log(p / (1 − p)) of one class for each picture.
 
     Cross-entropy is softplus(−log odds), so the two gradients lie on one line. This one does not
     underflow to zero when the softmax saturates, which would stall the attack.
     """
-    rivals = logits.scatter(1, _column(logits, classes), -torch.inf)
-    return logit(logits, classes) - rivals.logsumexp(1)
+    return logit(logits, classes) - _rivals(logits, classes).logsumexp(-1)
 
 
 def logit(logits: Tensor, classes: Tensor) -> Tensor:
-    """The raw score of one class for each row: the loss that transfers best (Zhao et al., 2021)."""
-    return logits.gather(1, _column(logits, classes)).squeeze(1)
+    """The raw score of one class for each picture: the loss that transfers best (Zhao et al., 2021)."""
+    return logits.gather(-1, _column(logits, classes)).squeeze(-1)
 
 
-def toward(targets: Tensor | int, score: Callable[[Tensor, Tensor], Tensor] = log_odds) -> Loss:
-    return lambda logits: -score(logits, torch.as_tensor(targets))
+def margin(logits: Tensor, classes: Tensor) -> Tensor:
+    """One class's lead over its closest rival."""
+    return logit(logits, classes) - _rivals(logits, classes).amax(-1)
 
 
-def away_from(labels: Tensor | int, score: Callable[[Tensor, Tensor], Tensor] = log_odds) -> Loss:
-    return lambda logits: score(logits, torch.as_tensor(labels))
+def for_goals(goals: Sequence[Goal], score: Score = log_odds) -> Loss:
+    """Raise the score of each picture's target, or lower that of its label."""
+    classes, signs = [goal.index for goal in goals], [-1 if goal.targeted else 1 for goal in goals]
+    return lambda logits: logits.new_tensor(signs) * score(logits, logits.new_tensor(classes, dtype=torch.long))
 
 
-@torch.enable_grad()
-def logits_and_gradient(classifier: Classifier, loss: Loss, pixels: Tensor) -> tuple[Tensor, Tensor]:
-    """One pass forward, and one back to the input alone."""
-    batch = (pixels / 255).requires_grad_()
-    logits = classifier(batch)
-    (gradient,) = torch.autograd.grad(loss(logits).sum(), batch)
-    return logits.detach(), gradient
+def _rivals(logits: Tensor, classes: Tensor) -> Tensor:
+    return logits.scatter(-1, _column(logits, classes), -torch.inf)
 
 
 def _column(logits: Tensor, classes: Tensor) -> Tensor:
-    return classes.to(logits.device).expand(len(logits)).unsqueeze(1)
+    return classes.expand(logits.shape[:-1]).unsqueeze(-1)

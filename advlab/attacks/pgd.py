@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
-from advlab.attacks.budgets import Ball, normalised
-from advlab.attacks.losses import Classifier, Loss, logits_and_gradient
+from advlab.attacks.budgets import Ball, PerPicture, normalised, per_picture
+from advlab.attacks.gradients import Classifier, Objective, Point
+from advlab.attacks.losses import Loss
 
 
 def pgd(
@@ -18,26 +19,27 @@ def pgd(
     loss: Loss,
     ball: Ball,
     *,
-    step_size: float,
+    step_size: PerPicture,
     steps: int,
     start: Tensor | None = None,
     momentum: float = 0,
-) -> Iterator[tuple[Tensor, Tensor | None]]:
-    """Yield each step's 8-bit pixels with their logits.
+) -> Iterator[tuple[Tensor, Point]]:
+    """Yield each step's 8-bit pixels, and the point that has their logits.
 
-    The iterate stays in floats, so that steps of under a grey level add up, but the classifier only sees
-    its rounding: one forward pass then gives both this step's logits and the next step's gradient.
-    The last step needs no gradient and comes without logits, for the caller to judge.
+    x stays in floats, so that steps of under a grey level add up, but the classifier only sees its rounding.
     """
+    objective, step_size = Objective(classifier, loss), per_picture(step_size, ball.original)
     x = ball.original if start is None else start
-    _, gradient = logits_and_gradient(classifier, loss, ball.round(x))
-    heading: Tensor | float = 0
+    point = objective.at(ball.round(x))
+    velocity: Tensor | float = 0
 
-    for step in range(1, steps + 1):
-        heading = momentum * heading + normalised(gradient, 1) if momentum else gradient
-        x = ball.project(x - step_size * ball.steepest(heading))
+    for _ in range(steps):
+        gradient = point.gradient
+        if momentum:
+            gradient = velocity = momentum * velocity + normalised(gradient, 1)
+        direction = ball.steepest(gradient)
+        x = x - step_size * direction
+        x = ball.project(x)
 
-        pixels, logits = ball.round(x), None
-        if step < steps:
-            logits, gradient = logits_and_gradient(classifier, loss, pixels)
-        yield pixels, logits
+        point = objective.at(ball.round(x))
+        yield point.pixels, point

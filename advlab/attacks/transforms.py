@@ -7,8 +7,10 @@ from torch.nn import functional
 
 def resized_at_random(batch: Tensor, smallest: float, random: torch.Generator) -> Tensor:
     """Shrink to between `smallest` and full size, and pad back at a random place (Xie et al., 2019)."""
-    side = batch.shape[-1]
-    size = int(torch.randint(round(side * smallest), side + 1, (), generator=random))
-    left, top = torch.randint(side - size + 1, (2,), generator=random).tolist()
-    small = functional.interpolate(batch, (size, size), mode="bilinear")
-    return functional.pad(small, (left, side - size - left, top, side - size - top))
+    height, width = batch.shape[-2:]
+    small_width = int(torch.randint(max(round(width * smallest), 1), width + 1, (), generator=random))
+    small_height = max(round(height * small_width / width), 1)
+    spare_width, spare_height = width - small_width, height - small_height
+    left, top = (int(torch.randint(spare + 1, (), generator=random)) for spare in (spare_width, spare_height))
+    small = functional.interpolate(batch, (small_height, small_width), mode="bilinear")
+    return functional.pad(small, (left, spare_width - left, top, spare_height - top))

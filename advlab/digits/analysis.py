@@ -33,5 +33,5 @@ def correlation(first: Classes, second: Classes) -> float | None:
 
 def classic_overshoot(lab: Lab) -> tuple[float, float]:
     """Under classic rules, the share of digits in which "gradient" exceeds ε, and its largest multiple of ε."""
-    reach = np.concatenate([np.abs(heading).max(1) for _, heading in lab.headings("gradient", None, "classic")])
+    reach = np.concatenate([np.abs(direction).max(1) for _, direction in lab.directions("gradient", None, "classic")])
     return float(np.mean(reach > 1)), float(reach.max())

@@ -1,5 +1,6 @@
 """The one-step attacks. Each picks a direction d for every digit, and the result is x + ε d."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -40,7 +41,13 @@ def _random_bytes() -> Pixels:
 
 
 def direction(
-    method: str, weights: Floats, images: Pixels, labels: Classes, targets: Classes | None, rules: str
+    method: str,
+    weights: Floats,
+    images: Pixels,
+    labels: Classes,
+    targets: Classes | None,
+    rules: str,
+    sign: Callable[[Floats], Floats] = np.sign,
 ) -> Floats:
     """The direction of "gradient", "sign" or "fgsm"."""
     if targets is not None:
@@ -51,12 +58,12 @@ def direction(
         gradient = discrepancy_gradient(weights, images, labels)
 
     if method != "gradient":
-        return (np.greater(gradient, 0).view(np.int8) - np.less(gradient, 0)).astype(np.float32)
+        return sign(gradient)
     # Classic rules divide by max(g) in place of max|g|, so a negative entry can overshoot ε.
     largest = (gradient if rules == "classic" else np.abs(gradient)).max(1, keepdims=True)
     return np.asarray(gradient / np.where(largest > 0, largest, np.inf))
 
 
-def move(images: Pixels, heading: Floats, epsilon: float | Floats, rules: str = "strict") -> Floats:
-    moved: Floats = images + np.asarray(epsilon, np.float32) * heading
+def move(images: Pixels, d: Floats, epsilon: float | Floats, rules: str = "strict") -> Floats:
+    moved: Floats = images + np.asarray(epsilon, np.float32) * d
     return moved if rules == "classic" else moved.clip(0, 255, out=moved)

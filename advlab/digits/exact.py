@@ -10,7 +10,6 @@ import numpy as np
 
 from advlab.digits.data import PIXELS, Digits, Floats, Pixels
 from advlab.digits.model import logits
-from advlab.digits.sweep import logit_changes
 
 # A target must lead by this much in logits, so that solver tolerances cannot turn a win into a tie.
 LEAD = 1e-4
@@ -35,23 +34,9 @@ def worst_case(weights: Floats, images: Pixels, label: int, epsilon: float) -> F
     return moved.clip(0, 255, out=moved)
 
 
-def certified(weights: Floats, images: Digits, label: int, epsilons: Floats) -> Pixels:
-    """For digits that share a label, whether no attack can flip each, shaped (ε, digit)."""
-    gaps = weights - weights[label]
-    up = np.ones(images.shape, np.float32)
-    margins = (
-        logits(gaps, images).T
-        + logit_changes(np.maximum(gaps, 0), images, up, epsilons)
-        + logit_changes(np.minimum(gaps, 0), images, -up, epsilons)
-    )
-    return wins(margins, np.full(len(images), label))
-
-
-def wins(scores: Floats, labels: Pixels) -> Pixels:
-    """Whether each label has the top score in (ε, class, digit). Ties go to the lower digit, as in argmax."""
-    on_top = scores == scores.max(1, keepdims=True)
-    lowest = (on_top * np.arange(10, 0, -1, dtype=np.uint8)[:, None]).max(1)
-    return np.asarray(lowest == 10 - labels)
+def certified(weights: Floats, images: Digits, label: int, epsilon: float) -> Pixels:
+    """For digits that share a label, whether no attack within ε can flip each."""
+    return np.asarray(logits(weights, worst_case(weights, images, label, epsilon)).argmax(1) == label)
 
 
 def least_flip(weights: Floats, image: Digits, label: int) -> float:

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from advlab import ASSETS
-from advlab.digits import attacks, exact, model
+from advlab.digits import attacks, exact, model, sweep
 from advlab.digits.data import PIXELS, Classes, Digits, Floats, Pixels, split
 from advlab.digits.saliency import saliency_attack
-from advlab.digits.sweep import logit_changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +55,13 @@ class Lab:
         return self.logits(self.images)
 
     @cached_property
-    def readings(self) -> Classes:
+    def predictions(self) -> Classes:
         """What the model takes each unattacked digit for."""
         return np.asarray(self._clean_logits.argmax(1))
 
     @property
     def accuracy(self) -> float:
-        return float(np.mean(self.readings == self.labels))
+        return float(np.mean(self.predictions == self.labels))
 
     def attack(
         self,
@@ -93,10 +92,10 @@ class Lab:
         judge: "Lab | None" = None,
     ) -> Classes:
         """What each attacked digit is taken for, by this model or by a `judge` that was not attacked."""
-        readings = np.empty(len(self.images), np.intp)
+        predictions = np.empty(len(self.images), np.intp)
         for rows, attacked in self._attacked(method, epsilon, targets, rules):
-            readings[rows] = (judge or self).predict(attacked)
-        return readings
+            predictions[rows] = (judge or self).predict(attacked)
+        return predictions
 
     def fooling_counts(
         self, method: str, epsilon: float, *, targets: ArrayLike | None = None, rules: str = "strict"
@@ -120,15 +119,15 @@ class Lab:
             return correct
         if method == "optimal":
             for label, members in self._by_label():
-                correct += exact.certified(self.weights, self.images[members], label, grid).sum(1)
+                correct += sweep.certified(self.weights, self.images[members], label, grid).sum(1)
         else:
-            for rows, heading in self.headings(method, aims, rules):
+            for rows, direction in self.directions(method, aims, rules):
                 if rules == "classic":
-                    changes: Floats = grid[:, None, None] * (self.weights @ heading.T)
+                    changes: Floats = grid[:, None, None] * (self.weights @ direction.T)
                 else:
-                    changes = logit_changes(self.weights, self.images[rows], heading, grid)
+                    changes = sweep.logit_changes(self.weights, self.images[rows], direction, grid)
                 changes += self._clean_logits[rows].T.copy()
-                correct += exact.wins(changes, self.labels[rows]).sum(1)
+                correct += sweep.wins(changes, self.labels[rows]).sum(1)
         return correct[order] / len(self.images)
 
     def saliency_curve(self, pixels: int, *, targets: ArrayLike | None = None) -> Floats:
@@ -138,10 +137,10 @@ class Lab:
         for rows in model.chunks(len(self.images)):
             labels = self.labels[rows]
             run = saliency_attack(self.weights, self.images[rows], labels, None if aims is None else aims[rows], pixels)
-            correct += [np.count_nonzero(readings == labels) for _, readings in run]
+            correct += [np.count_nonzero(predictions == labels) for _, predictions in run]
         return correct / len(self.images)
 
-    def headings(self, method: str, targets: Classes | None, rules: str) -> Iterator[tuple[slice, Floats]]:
+    def directions(self, method: str, targets: Classes | None, rules: str) -> Iterator[tuple[slice, Floats]]:
         """The direction of a one-step attack, a chunk of digits at a time."""
         for rows in model.chunks(len(self.images)):
             images, labels = self.images[rows], self.labels[rows]
@@ -149,7 +148,7 @@ class Lab:
                 yield rows, attacks.random_signs(self._seeds[rows])
             else:
                 aims = None if targets is None else targets[rows]
-                yield rows, attacks.direction(method, self.weights, images, labels, aims, rules)
+                yield rows, attacks.direction(method, self.weights, images, labels, aims, rules, sweep.sign)
 
     def _attacked(
         self, method: str, epsilon: float, targets: ArrayLike | None, rules: str
@@ -159,8 +158,8 @@ class Lab:
             for label, members in self._by_label():
                 yield members, exact.worst_case(self.weights, self.images[members], label, epsilon)
         else:
-            for rows, heading in self.headings(method, aims, rules):
-                yield rows, attacks.move(self.images[rows], heading, epsilon, rules)
+            for rows, direction in self.directions(method, aims, rules):
+                yield rows, attacks.move(self.images[rows], direction, epsilon, rules)
 
     def _by_label(self) -> Iterator[tuple[int, Classes]]:
         for label in np.unique(self.labels).tolist():
@@ -197,10 +196,10 @@ def load() -> Lab:
     return Lab(weights, *split("test"))
 
 
-def mistakes(labels: Pixels, readings: Pixels) -> Classes:
-    """Counts by true digit and reading, with a zero diagonal."""
-    wrong = labels != readings
-    return np.bincount(10 * labels[wrong] + readings[wrong], minlength=100).reshape(10, 10)
+def mistakes(labels: Pixels, predictions: Pixels) -> Classes:
+    """Counts by true digit and prediction, with a zero diagonal."""
+    wrong = labels != predictions
+    return np.bincount(10 * labels[wrong] + predictions[wrong], minlength=100).reshape(10, 10)
 
 
 def _digits(values: ArrayLike, count: int, name: str) -> Digits:

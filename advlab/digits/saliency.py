@@ -16,7 +16,7 @@ from advlab.digits.model import logits
 def saliency_attack(
     weights: Floats, images: Digits, labels: Classes, targets: Classes | None, pixels: int
 ) -> Iterator[tuple[Digits, Classes]]:
-    """Yield the digits and their readings after 0, 1, ... changed pixels. A digit stops once it is won."""
+    """Yield the digits and their predictions after 0, 1, ... changed pixels. A digit stops once it is won."""
     images = images.copy()
     scores = logits(weights, images)
     yield images.copy(), scores.argmax(1)

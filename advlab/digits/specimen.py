@@ -26,19 +26,19 @@ class Specimen:
         return cls(lab, lab.images[index], int(lab.labels[index]), index)
 
     @cached_property
-    def reading(self) -> int:
+    def prediction(self) -> int:
         return int(self.lab.predict(self.image)[0])
 
-    def heading(self, method: str, target: int | None = None, rules: str = "strict") -> Floats:
+    def direction(self, method: str, target: int | None = None, rules: str = "strict") -> Floats:
         alone = Lab(self.lab.weights, self.image[None], np.array([self.label], np.uint8), np.array([self.number]))
-        _, headings = next(alone.headings(method, None if target is None else np.array([target]), rules))
-        return np.asarray(headings[0])
+        _, directions = next(alone.directions(method, None if target is None else np.array([target]), rules))
+        return np.asarray(directions[0])
 
     def frames(self, method: str, largest: int, target: int | None = None, rules: str = "strict") -> Pixels:
         """The attacked digit at ε = 0, 1, ... `largest`, in whole grey levels: verdicts are about these."""
         epsilons = np.arange(largest + 1, dtype=np.float32)[:, None]
         if method != "optimal":
-            frames = attacks.move(self.image, self.heading(method, target, rules), epsilons, rules)
+            frames = attacks.move(self.image, self.direction(method, target, rules), epsilons, rules)
         elif target is None:
             frames = np.concatenate(
                 [exact.worst_case(self.lab.weights, self.image[None], self.label, e) for e in epsilons[:, 0]]
@@ -71,16 +71,16 @@ class Specimen:
         """JSMA one pixel at a time, until it wins or has changed that many."""
         aim = None if target is None else np.array([target])
         frames = []
-        for images, readings in saliency_attack(
+        for images, predictions in saliency_attack(
             self.lab.weights, self.image[None], np.array([self.label]), aim, pixels
         ):
             frames.append(images[0])
-            if self.won(readings, target)[0]:
+            if self.won(predictions, target)[0]:
                 break
         return np.stack(frames)
 
-    def won(self, readings: Classes, target: int | None = None) -> Pixels:
-        return np.asarray(readings != self.label if target is None else readings == target)
+    def won(self, predictions: Classes, target: int | None = None) -> Pixels:
+        return np.asarray(predictions != self.label if target is None else predictions == target)
 
     def first_win(self, frames: Pixels, target: int | None = None) -> int | None:
         wins = np.flatnonzero(self.won(self.lab.predict(frames), target))
@@ -95,8 +95,8 @@ class Specimen:
         rival = int(np.where(np.arange(10) == self.label, -np.inf, after).argmax()) if target is None else target
         gap = self.lab.weights[rival] - self.lab.weights[self.label]
 
-        def total(heading: Floats) -> Floats:
-            return np.cumsum(gap * (attacks.move(self.image, heading, epsilon) - self.image))
+        def total(direction: Floats) -> Floats:
+            return np.cumsum(gap * (attacks.move(self.image, direction, epsilon) - self.image))
 
         return Tally(
             rival=rival,
@@ -104,16 +104,16 @@ class Specimen:
             bound=float(epsilon * np.abs(gap).sum()),
             attack=float(gap @ (attacked.astype(np.float32) - self.image)),
             aimed=total(np.sign(gap)),
-            random=total(self.heading("noise")),
+            random=total(self.direction("noise")),
         )
 
     def jacobian(self) -> Floats:
         return jacobian(self.lab.weights, self.image)
 
-    def plane(self, heading: Floats, offsets: Floats) -> Classes:
-        """Readings of clip(x + a · heading + b · random signs), with a along each row and b down the rows."""
-        along = self.image + offsets[:, None] * heading
-        across = self.heading("noise")
+    def plane(self, direction: Floats, offsets: Floats) -> Classes:
+        """Predictions for clip(x + a · direction + b · random signs), with a along each row and b down the rows."""
+        along = self.image + offsets[:, None] * direction
+        across = self.direction("noise")
         return np.stack([self.lab.predict(attacks.move(along, across, offset)) for offset in offsets])
 
 

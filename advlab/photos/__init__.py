@@ -1,52 +1,54 @@
-"""The deep labs' engine: pictures, networks, attacks and defences.
+"""The public calls on pictures: reading them, networks, attacks and defences.
 
 Names resolve on first use, so that a page can read pictures and labels before torch has been imported.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from advlab.photos.attack_table import ATTACKS
+
 if TYPE_CHECKING:
+    from advlab.networks.ensemble import ensemble as ensemble
+    from advlab.networks.loading import load_network as load_network
+    from advlab.networks.wrapped import wrap as wrap
     from advlab.photos.defences import defend as defend
     from advlab.photos.defences import disagreement as disagreement
-    from advlab.photos.explain import attention as attention
     from advlab.photos.gradient_attacks import pgd as pgd
     from advlab.photos.gradient_attacks import smallest_change as smallest_change
+    from advlab.photos.images import class_name as class_name
     from advlab.photos.images import read_image as read_image
-    from advlab.photos.labels import class_name as class_name
-    from advlab.photos.loading import load_network as load_network
-    from advlab.photos.network import ensemble as ensemble
-    from advlab.photos.network import wrap as wrap
     from advlab.photos.pixels import change_size as change_size
     from advlab.photos.queries import query_attack as query_attack
+    from advlab.photos.saliency import attention as attention
     from advlab.photos.samples import sample as sample
     from advlab.photos.stickers import sticker as sticker
     from advlab.photos.stickers import sticker_success as sticker_success
 
-_MODULES = {
-    "attention": "explain",
-    "change_size": "pixels",
-    "class_name": "labels",
-    "defend": "defences",
-    "disagreement": "defences",
-    "ensemble": "network",
-    "load_network": "loading",
-    "pgd": "gradient_attacks",
-    "query_attack": "queries",
-    "read_image": "images",
-    "sample": "samples",
-    "smallest_change": "gradient_attacks",
-    "sticker": "stickers",
-    "sticker_success": "stickers",
-    "wrap": "network",
-}
+_OTHERS = (
+    "advlab.networks.ensemble:ensemble",
+    "advlab.networks.loading:load_network",
+    "advlab.networks.wrapped:wrap",
+    "advlab.photos.defences:defend",
+    "advlab.photos.defences:disagreement",
+    "advlab.photos.images:class_name",
+    "advlab.photos.images:read_image",
+    "advlab.photos.pixels:change_size",
+    "advlab.photos.saliency:attention",
+    "advlab.photos.samples:sample",
+    "advlab.photos.stickers:sticker_success",
+)
+
+
+def _places() -> dict[str, str]:
+    return {place.partition(":")[2]: place for place in (*_OTHERS, *(row.function for row in ATTACKS.values()))}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in (places := _places()):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return resolve_name(places[name])
 
 
 def __dir__() -> list[str]:
-    return list(_MODULES)
+    return list(_places())

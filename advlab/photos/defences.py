@@ -1,110 +1,67 @@
-"""Defences that clean a picture before the network sees it, each with the gradient an attacker would use.
-
-The adaptations follow Athalye, Carlini and Wagner (2018): a straight-through gradient for a step that has
-none, and an average over a defence's randomness.
-"""
+"""A network behind a defence. An attacker averages over its randomness, as in Athalye, Carlini and Wagner (2018)."""
 
 import math
 import zlib
-from collections.abc import Callable
-from io import BytesIO
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
-from torchvision.transforms.v2.functional import gaussian_blur, pil_to_tensor
 
-from advlab.attacks.losses import Classifier
-from advlab.attacks.transforms import resized_at_random
-from advlab.photos.defence_kinds import KINDS
-from advlab.photos.network import Network, to_image
+from advlab.attacks.gradients import Classifier
+from advlab.networks.base import Network
+from advlab.photos.defence_table import DEFENCES
 
-VOTERS = 8
 ATTACKER_DRAWS = 4
-
-
-def _straight_through(picture: Tensor, real: Tensor) -> Tensor:
-    return real.detach() + (picture - picture.detach())
-
-
-def _jpeg(picture: Tensor, quality: int, random: torch.Generator) -> Tensor:
-    file = BytesIO()
-    to_image((picture * 255).round().clamp(0, 255)).save(file, "JPEG", quality=quality)
-    return _straight_through(picture, pil_to_tensor(Image.open(file)).to(picture)[None] / 255)
-
-
-def _bits(picture: Tensor, bits: int, random: torch.Generator) -> Tensor:
-    return _straight_through(picture, (picture * (2**bits - 1)).round() / (2**bits - 1))
-
-
-def _blur(picture: Tensor, sigma: int, random: torch.Generator) -> Tensor:
-    blurred: Tensor = gaussian_blur(picture, 6 * sigma + 1, float(sigma))
-    return blurred
-
-
-def _median(picture: Tensor, window: int, random: torch.Generator) -> Tensor:
-    padded = functional.pad(picture, [window // 2] * 4, mode="replicate")
-    return padded.unfold(2, window, 1).unfold(3, window, 1).flatten(4).median(4).values
-
-
-def _resize(picture: Tensor, percent: int, random: torch.Generator) -> Tensor:
-    return resized_at_random(picture, 1 - percent / 100, random)
-
-
-def _noise(picture: Tensor, sigma: int, random: torch.Generator) -> Tensor:
-    return (picture + sigma / 255 * torch.randn(picture.shape, generator=random).to(picture)).clamp(0, 1)
-
-
-_CLEANERS: dict[str, Callable[[Tensor, int, torch.Generator], Tensor]] = {
-    "jpeg": _jpeg,
-    "bits": _bits,
-    "blur": _blur,
-    "median": _median,
-    "resize": _resize,
-    "vote": _noise,
-}
+_DEFENDER, _ATTACKER = 0, 1  # They roll different dice.
 
 
 class Defended(Network):
     def __init__(self, network: Network, kind: str, strength: int) -> None:
-        self.network, self.kind, self.strength = network, kind, strength
-        self.device, self.classes = torch.device("cpu"), network.classes  # Only the network runs on a GPU.
-        self.voters = VOTERS if kind == "vote" else 1
-        if kind in ("resize", "vote") or network.stand_in:
-            self.stand_in = self._own_draws
+        self.network, self.defence, self.strength = network, DEFENCES[kind], strength
+        self.description = replace(network.description, title=f"{network.description.title} behind {self.defence.name}")
+        self.is_random = self.defence.is_random or network.is_random
+        self._clean = resolve_name(self.defence.function)
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")  # Only the network runs on a GPU.
 
     def logits(self, batch: Tensor) -> Tensor:
-        return self._decide(self.network.logits, batch)
+        return self._vote(self.network.logits, batch)
 
     def fast_logits(self, batch: Tensor) -> Tensor:
-        return self._decide(self.network.fast_logits, batch)
+        return self._vote(self.network.fast_logits, batch)
 
-    def _decide(self, classifier: Classifier, batch: Tensor) -> Tensor:
-        votes = torch.stack([self._views(classifier, picture, self.voters, 0) for picture in batch.split(1)])
-        return votes[:, 0] if self.voters == 1 else votes.log_softmax(2).logsumexp(1) - math.log(self.voters)
+    def surrogate(self, batch: Tensor) -> Tensor:
+        draws = ATTACKER_DRAWS if self.defence.is_random else 1
+        return torch.cat(self._answers(self.network.surrogate, batch, draws, _ATTACKER))
 
-    def _own_draws(self, picture: Tensor) -> Tensor:
-        return self._views(self.network.stand_in or self.network.fast_logits, picture, ATTACKER_DRAWS, 1)
+    def _vote(self, classifier: Classifier, batch: Tensor) -> Tensor:
+        votes = self._answers(classifier, batch, self.defence.voters, _DEFENDER)
+        return votes[0] if len(votes) == 1 else torch.stack(votes).log_softmax(2).logsumexp(0) - math.log(len(votes))
 
-    def _views(self, classifier: Classifier, picture: Tensor, count: int, salt: int) -> Tensor:
+    def _answers(self, classifier: Classifier, batch: Tensor, draws: int, roller: int) -> list[Tensor]:
         # Seeding by the pixels gives one picture one verdict, while any change to it rolls the dice anew.
-        seed = zlib.crc32((picture * 255).round().byte().numpy(force=True).tobytes(), salt)
-        random = torch.Generator().manual_seed(seed)
-        clean = _CLEANERS[self.kind]
-        return torch.cat([classifier(clean(picture, self.strength, random)) for _ in range(count)])
+        seeds = [zlib.crc32(levels.tobytes(), roller) for levels in (batch * 255).round().byte().numpy(force=True)]
+        pictures = list(zip(batch.split(1), (torch.Generator().manual_seed(seed) for seed in seeds), strict=True))
+        return [
+            classifier(torch.cat([self._clean(picture, self.strength, random) for picture, random in pictures]))
+            for _ in range(draws)
+        ]
 
 
 def defend(network: Network, kind: str, strength: int | None = None) -> Network:
     """The network behind a defence. Attacking the result is the adaptive attack."""
-    if kind not in KINDS:
-        raise ValueError(f"Unknown defence {kind!r}. Choose from {', '.join(KINDS)}.")
-    allowed = KINDS[kind].strengths
-    strength = KINDS[kind].default if strength is None else strength
+    if kind not in DEFENCES:
+        raise ValueError(f"Unknown defence {kind!r}. Choose from {', '.join(DEFENCES)}.")
+    allowed = DEFENCES[kind].strengths
+    strength = DEFENCES[kind].default if strength is None else strength
     if strength not in allowed:
         raise ValueError(
-            f"The strength of {kind!r} ({KINDS[kind].unit}) must be one of "
+            f"The strength of {kind!r} ({DEFENCES[kind].unit}) must be one of "
             f"{allowed[0]}, {allowed[1]}, ... {allowed[-1]}, not {strength!r}."
         )
     return Defended(network, kind, int(strength))

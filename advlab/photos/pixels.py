@@ -7,40 +7,39 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-SIDE = 224
-
-Probabilities = NDArray[np.float32]
-
-
-def values(image: Image.Image) -> NDArray[np.uint8]:
-    if not isinstance(image, Image.Image) or image.size != (SIDE, SIDE) or image.mode != "RGB":
-        raise ValueError("The picture must be a 224x224 RGB PIL image: read it with photos.read_image().")
-    return np.asarray(image)
+from advlab.networks.description import levels
 
 
 def difference(original: Image.Image, changed: Image.Image) -> NDArray[np.int16]:
-    return np.subtract(values(changed), values(original), dtype=np.int16)
+    """Shaped (height, width, channel)."""
+    both = isinstance(original, Image.Image) and isinstance(changed, Image.Image)
+    if not both or (original.size, original.mode) != (changed.size, changed.mode) or original.mode not in ("L", "RGB"):
+        raise ValueError("Both pictures must be grey or RGB PIL images of one size: read them with network.read().")
+    return np.asarray(np.subtract(levels(changed), levels(original), dtype=np.int16))
+
+
+def changed_box(change: NDArray[np.int16]) -> tuple[slice, slice]:
+    """The rows and the columns of the least rectangle that holds all of a change."""
+    rows, columns = (np.flatnonzero(change.any(axes)) for axes in ((1, 2), (0, 2)))
+    return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] if len(rows) else np.s_[0:0, 0:0]
 
 
 @dataclass(frozen=True)
 class ChangeSize:
     largest: int  # L∞, in grey levels.
     length: float  # L2, on the 0-1 scale.
-
-    @property
-    def psnr(self) -> float:
-        """Peak signal-to-noise ratio in decibels."""
-        return 10 * math.log10(3 * SIDE**2 / self.length**2) if self.length else math.inf
+    psnr: float  # The peak signal-to-noise ratio, in decibels.
 
 
 def change_size(original: Image.Image, changed: Image.Image) -> ChangeSize:
     sizes = np.abs(difference(original, changed)).view(np.uint16)
-    return ChangeSize(int(sizes.max()), math.sqrt((sizes * sizes).sum(dtype=np.uint64)) / 255)
+    length = math.sqrt((sizes * sizes).sum(dtype=np.uint64)) / 255
+    return ChangeSize(int(sizes.max()), length, 10 * math.log10(sizes.size / length**2) if length else math.inf)
 
 
 def with_noise(image: Image.Image, strength: int, seed: int = 0) -> Image.Image:
     """Every value moved up or down by `strength`, at random."""
-    return _with_random_signs(image, np.full((SIDE, SIDE, 3), strength), np.random.default_rng(seed))
+    return _with_random_signs(image, np.full(levels(image).shape, strength), np.random.default_rng(seed))
 
 
 def with_noise_like(original: Image.Image, attacked: Image.Image, seed: int = 0) -> Image.Image:
@@ -50,11 +49,9 @@ def with_noise_like(original: Image.Image, attacked: Image.Image, seed: int = 0)
     has room on one side only.
     """
     sizes, random = np.abs(difference(original, attacked)), np.random.default_rng(seed)
-    if sizes.any():
-        rows, columns = (np.flatnonzero(sizes.any(axes)) for axes in ((1, 2), (0, 2)))
-        box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        clean = values(original)[box]
-        sizes[box] = _dealt(sizes[box].ravel(), np.maximum(clean, 255 - clean).ravel(), random).reshape(clean.shape)
+    box = changed_box(sizes)
+    clean = levels(original)[box]
+    sizes[box] = _dealt(sizes[box].ravel(), np.maximum(clean, 255 - clean).ravel(), random).reshape(clean.shape)
     return _with_random_signs(original, sizes, random)
 
 
@@ -71,21 +68,24 @@ def _dealt(sizes: NDArray[np.int16], room: NDArray[np.uint8], random: np.random.
 
 
 def _with_random_signs(image: Image.Image, sizes: NDArray[np.integer], random: np.random.Generator) -> Image.Image:
-    clean = values(image).astype(np.int16)
+    clean = levels(image).astype(np.int16)
     change = sizes * random.choice([-1, 1], sizes.shape)
     # A value with no room goes the other way, since clipping would make the noise smaller than stated.
     change[(clean + change < 0) | (clean + change > 255)] *= -1
-    return Image.fromarray((clean + change).clip(0, 255).astype(np.uint8))
+    return Image.fromarray((clean + change).clip(0, 255).astype(np.uint8).reshape(np.asarray(image).shape))
 
 
-def sticker_side(area: float) -> int:
-    """The side of the largest square that covers no more than this share of the picture."""
-    return math.floor(SIDE * math.sqrt(area))
+def sticker_side(area: float, size: tuple[int, int]) -> int:
+    """The side of the largest square that fits a picture of this size, and covers no more than this share of it."""
+    return min(math.floor(math.sqrt(area * size[0] * size[1])), *size)
 
 
 def with_sticker(image: Image.Image, sticker: Image.Image, centre: tuple[float, float]) -> Image.Image:
     """The sticker pasted upright, as near `centre` (x and y from 0 to 1) as keeps it on the picture."""
-    left, top = (min(max(round(at * SIDE - sticker.width / 2), 0), SIDE - sticker.width) for at in centre)
+    left, top = (
+        min(max(round(at * length - sticker.width / 2), 0), length - sticker.width)
+        for at, length in zip(centre, image.size, strict=True)
+    )
     result = image.copy()
     result.paste(sticker, (left, top))
     return result

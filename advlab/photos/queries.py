@@ -1,58 +1,49 @@
 """The attacker who can only ask the network for its probabilities."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from advlab.attacks.square import Picture, square_attack
-from advlab.photos.pixels import Probabilities, values
-from advlab.photos.steps import Step, checked_goal, require
-
-
-class Oracle(Protocol):
-    def probabilities(self, image: Image.Image) -> Probabilities: ...
+from advlab.attacks.budgets import LinfBall
+from advlab.attacks.square import square
+from advlab.networks.base import Network
+from advlab.photos.arguments import each, require, require_a_grey_level
+from advlab.photos.batches import Batch, Pictures, Steps, count
+from advlab.photos.judging import Budget
+from advlab.photos.network import to_images
+from advlab.photos.steps import Step
 
 
 def query_attack(
-    network: Oracle,
-    image: Image.Image,
-    target: int | None = None,
-    epsilon: float = 8,
+    network: Network,
+    image: Pictures,
+    target: Any = None,
+    epsilon: Any = 8,
     queries: int = 1000,
     *,
-    label: int | None = None,
+    label: Any = None,
     seed: int = 0,
-) -> Iterator[Step]:
+) -> Steps:
     """The Square Attack. Step n is the best picture after n queries, and the run ends when one works.
 
     The first query asks about the clean picture.
     """
-    require("epsilon", epsilon, 0, 255)
     require("queries", queries, 1, whole=True)
-    original, answer = values(image), network.probabilities(image)
-    goal = checked_goal(target, int(answer.argmax()) if label is None else label, len(answer))
+    epsilons = each("epsilon", epsilon, count(image))
+    for size in epsilons:
+        require("epsilon", size, 0, 255)
+        require_a_grey_level(size)
+    batch = Batch.of(network, image, target, label, [Budget("linf", size) for size in epsilons])
+    ball = LinfBall(batch.original, epsilons)
 
-    def score(picture: Picture) -> float:
-        nonlocal answer
-        answer = network.probabilities(Image.fromarray(picture))
-        logs = np.log(np.maximum(answer, np.finfo(np.float32).tiny))
-        if goal.targeted:
-            return -float(logs[goal.index])
-        return float(logs[goal.index] - np.delete(logs, goal.index).max())
+    def rounds() -> Iterator[list[Step]]:
+        search = square(network.log_probabilities, batch.goals, ball, np.random.default_rng(seed))
+        for number, (pixels, answers) in enumerate(search, 1):
+            found = zip(batch.goals, to_images(pixels), answers.softmax(1).numpy(force=True), strict=True)
+            yield [
+                batch.checked(row, number, best, exact, last=number == queries or goal.met(exact))
+                for row, (goal, best, exact) in enumerate(found)
+            ]
 
-    def steps() -> Iterator[Step]:
-        search = square_attack(score, original, int(epsilon), np.random.default_rng(seed))
-        best = (image.copy(), answer)
-        for number in range(1, queries + 1):
-            if number > 1:
-                picture, improved = next(search)
-                if improved or goal.met(answer):
-                    best = (Image.fromarray(picture), answer)
-            last = number == queries or goal.met(best[1])
-            yield Step(number, *best, checked=True, last=last)
-            if last:
-                return
-
-    return steps()
+    return batch.steps(rounds())

@@ -1,6 +1,7 @@
 """The pictures and stickers that ship with the lab. Their sources are in assets/README.md."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from PIL import Image
 
@@ -28,10 +29,14 @@ STICKERS = {"toaster": 859, "banana": 954, "sombrero": 808}
 STICKER_LESSONS = ("stop_sign", "coffee", "rocket", "temple", "flower")
 
 
-def sample(name: str = "stop_sign", *, crop: bool = False) -> Image.Image:
+def path(name: str) -> Path:
     if name not in SAMPLES:
         raise ValueError(f"Unknown sample {name!r}. Choose from {', '.join(SAMPLES)}.")
-    return read_image(ASSETS / "photos" / f"{name}.png", crop=crop)
+    return ASSETS / "photos" / f"{name}.png"
+
+
+def sample(name: str = "stop_sign", *, crop: bool = False) -> Image.Image:
+    return read_image(path(name), crop=crop)
 
 
 def ready_sticker(name: str) -> Image.Image:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from advlab.ui import words
 from advlab.ui.fields import Field, Flag
 from advlab.ui.location import Pairs, Query
+
+F = TypeVar("F", bound=Field[Any])
 
 # A shared link starts with the number of its settings, so that one cut short is noticed.
 COUNT = "settings"
@@ -26,13 +28,20 @@ class Link:
         return {field.name: field for field in found if isinstance(field, Field)}
 
     @classmethod
+    def add(cls, name: str, field: F) -> F:
+        """For a setting that comes from a table."""
+        field.name = name
+        setattr(cls, name, field)
+        return field
+
+    @classmethod
     def read(cls, pairs: Pairs) -> tuple[Query, list[str]]:
         """The usable settings of an address, and a sentence for each way in which the rest are not."""
         # A link copied out of HTML has "&amp;" for each "&".
         pairs = [(name.split("amp;")[-1], text) for name, text in pairs if not name.startswith(TRACKERS)]
         given, fields = cls.named(dict(pairs)), cls.fields()
         promised = given.pop(COUNT, "")
-        query = {name: text for name, text in given.items() if name in fields and _usable(fields[name], text)}
+        query = {name: text for name, text in given.items() if name in fields and _usable(fields[name], given)}
         wrong = [name for name in given if name in fields and name not in query]
         unknown = [_with_suggestion(name, fields) for name in given if name not in fields]
         twice = [name for name in query if len({text for other, text in pairs if other == name}) > 1]
@@ -57,9 +66,9 @@ class Link:
         return {COUNT: str(len(texts))} | texts
 
 
-def _usable(field: Field[Any], text: str) -> bool:
+def _usable(field: Field[Any], query: Query) -> bool:
     try:
-        field.parse(text)
+        field.of(query)
     except ValueError:
         return False
     return True

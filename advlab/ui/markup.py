@@ -4,7 +4,7 @@ import csv
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
-from io import BytesIO, StringIO
+from io import StringIO
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import streamlit as st
 from numpy.typing import NDArray
 from PIL import Image, ImageColor
 
+from advlab.photos.images import png
 from advlab.ui import theme, words
 
 
@@ -41,12 +42,6 @@ def bar(name: str, share: float, role: str = "other") -> Bar:
 
 def role_of(index: int, label: int, target: int | None) -> str:
     return "true" if index == label else "target" if index == target else "other"
-
-
-def png(image: Image.Image) -> bytes:
-    file = BytesIO()
-    image.save(file, "PNG", compress_level=1)
-    return file.getvalue()
 
 
 def data_uri(image: Image.Image) -> str:

@@ -7,11 +7,13 @@ from weakref import WeakValueDictionary
 
 import streamlit as st
 
-from advlab.jobs import F, Ticket, Worker
+from advlab.server.pictures import is_public
+from advlab.server.worker import F, Ticket, Worker
 from advlab.ui import location, storage
 
 WORKER = Worker()
 KEPT_IN_A_SLOT = 12
+PAGE = "page"  # The slot of what a page computes by itself, without a player.
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,6 @@ def _slots() -> dict[str, list[Run]]:
     return slots.runs
 
 
-def is_public(key: Hashable) -> bool:
-    """Whether what follows from this may be shared between visitors: not if any picture in it is someone's own."""
-    return all(map(is_public, key)) if isinstance(key, tuple) else bool(getattr(key, "public", True))
-
-
 def start(
     slot: str, key: Hashable, steps: Iterator[F | None], total: int, kind: str, errand: Errand | None = None
 ) -> Run:
@@ -74,6 +71,10 @@ def start(
 
 def made(slot: str) -> list[Run]:
     return _slots().get(slot, [])
+
+
+def any_watched() -> bool:
+    return any(runs for slot, runs in _slots().items() if slot != PAGE)
 
 
 def find(slot: str, key: Hashable) -> Run | None:

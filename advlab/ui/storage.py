@@ -111,14 +111,21 @@ def _texts(found: object) -> dict[str, str]:
     return {name: text for name, text in items if isinstance(text, str) and len(text) <= MOST_LETTERS}
 
 
-def listen() -> None:
+def listen() -> str | None:
+    """Returns the memo of the tab's last session, the first time that the browser is heard."""
     mirror, report = _mirror(), state_of(KEY)
-    if report.get("session") == mirror.session:
-        mirror.hear(report)
+    if report.get("session") != mirror.session:
+        return None
+    first = not mirror.report
+    mirror.hear(report)
+    return mirror.tab.get("advlab.memo") if first else None
 
 
-def send() -> None:
-    """Hand the changes to the browser. It answers with what it holds, whenever that is news."""
+def send(memo: str) -> None:
+    """Hand the changes to the browser. It answers with what it holds, whenever that is news.
+
+    The `memo` is kept for the tab's next session. It changes with every click, so it gets no answer.
+    """
     mirror = _mirror()
     items = {change.item for change in mirror.changes} if mirror.report else set()
     writes = [
@@ -127,7 +134,8 @@ def send() -> None:
         for item in sorted(items, key=lambda item: item.name)
     ]
     mirror.sent = mirror.serial
-    _keeper(KEY, {"session": mirror.session, "heard": mirror.report, "serial": mirror.serial, "writes": writes})
+    data = {"session": mirror.session, "heard": mirror.report, "serial": mirror.serial}
+    _keeper(KEY, data | {"writes": writes, "memo": memo})
     if state_of(KEY).get("session", mirror.session) != mirror.session:
         st.stop()  # The page on screen was drawn by a session that is gone, and its controls lead nowhere.
 

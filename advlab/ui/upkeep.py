@@ -7,7 +7,7 @@ from itertools import count
 
 from threadpoolctl import threadpool_limits
 
-from advlab.photos import host
+from advlab.server import host
 
 LOOK_SECONDS = 0.2
 COLLECTION_SECONDS = 30

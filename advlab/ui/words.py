@@ -27,6 +27,11 @@ def verbatim(text: str) -> str:
     return "`" + ("".join(letter for letter in text[:40] if letter.isprintable() and letter != "`") or " ") + "`"
 
 
+def plain(text: str) -> str:
+    """A name from a visitor's file, left as it is only if Markdown could make nothing of it."""
+    return text if all(letter.isalnum() or letter in " ,'-" for letter in text) else verbatim(text)
+
+
 def mark_guess(guessed: str | None, truth: str | None) -> str:
     """`truth` is None where the outcome settles nothing."""
     if guessed in (None, "skip") or truth is None:

@@ -14,7 +14,8 @@ from cachetools import LRUCache
 from streamlit.delta_generator import DeltaGenerator
 
 from advlab import LabError
-from advlab.jobs import Status, Ticket
+from advlab.server.pictures import is_public
+from advlab.server.worker import Status, Ticket
 from advlab.ui import markup, runs
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ def ask(key: Hashable, function: Callable[[], T], *, before: Callable[[], None] 
 
     The key holds the pictures that it is about. Only what is about the samples is remembered for all visitors.
     """
-    answers = _public_answers if runs.is_public(key) else st.session_state.setdefault("answers", _memory(1))
+    answers = _public_answers if is_public(key) else st.session_state.setdefault("answers", _memory(1))
     key = repr(key)  # This leaves out the pixels.
 
     def recall() -> Sized[T] | None:
@@ -114,10 +115,10 @@ def place_in_line(status: Status) -> str:
 
 def result_of(kind: str, key: Hashable, steps: Iterator[T | None], total: int, doing: str) -> T:
     """The last thing that a long generator yields, with progress shown. Leaving the page pauses it."""
-    run = runs.find("page", (kind, key))
+    run = runs.find(runs.PAGE, (kind, key))
     if run is None or not _still_useful(run.ticket):
         frames = (None if value is None else sized(value) for value in steps)
-        run = runs.start("page", (kind, key), frames, total, kind)
+        run = runs.start(runs.PAGE, (kind, key), frames, total, kind)
 
     with _notice() as notice:
         while not (status := run.ticket.ask(patience=0.3, beyond=total)).ended:

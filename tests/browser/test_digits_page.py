@@ -45,7 +45,7 @@ def test_a_cold_server_follows_the_handle_and_never_imports_torch(visit, lab, tm
 
 def test_a_click_on_the_gallery_picks_that_digit(visit, lab):
     page = visit("digits?chapter=model&misread=1")
-    index = np.flatnonzero(lab.readings != lab.labels)[2]
+    index = np.flatnonzero(lab.predictions != lab.labels)[2]
     page.get_by_role("button", name=f"Test digit {index}:").click()
     expect(page).to_have_url(re.compile(f"digit={index}"))
     press(page, "Fool the model on this digit")

@@ -52,3 +52,5 @@ def test_touch_moves_the_handle_and_projector_mode_enlarges_type(visit):
 
     plain, large = (visit(path).locator("output").bounding_box()["height"] for path in ("digits", "digits?projector=1"))
     assert large > 1.2 * plain
+    phone = visit("digits?projector=1", viewport={"width": 390, "height": 800})
+    assert phone.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390

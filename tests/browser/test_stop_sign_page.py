@@ -3,8 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from advlab import photos
-from advlab.photos import weights
-from advlab.ui.markup import png
+from advlab.networks import weights
+from advlab.photos.images import png
 from advlab.ui.words import probability
 from benchmarks import stock
 from benchmarks.dashboard import serve, settle

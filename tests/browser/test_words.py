@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from advlab import photos
-from advlab.ui.markup import png
+from advlab.photos.images import png
 from benchmarks.dashboard import settle
 from tests.browser.actions import choose, press, scrub_to, upload, verdict
 
@@ -89,3 +89,18 @@ def test_the_print_step_judges_only_a_photo_of_the_print(visit):
     choose(page, "1 Move a sticker")
     settle(page)
     expect(page.get_by_text("a plain sticker")).to_contain_text("espresso")
+
+
+def test_a_prediction_is_marked_only_for_the_settings_that_it_was_about(visit):
+    page = visit("stop_sign?step=noise&noise=8")
+    press(page, "It says the same")
+    expect(page.get_by_text("You predicted it")).to_be_visible()
+    page.get_by_role("slider").press("End")
+    verdict(page).to_contain_text("With noise of 64")
+    expect(page.get_by_text("predicted")).to_have_count(0)
+
+
+def test_settings_that_could_move_no_pixel_are_explained(visit):
+    page = visit("stop_sign?epsilon=0.03")
+    press(page, "Attack")
+    expect(page.get_by_text("Where a paper writes 8/255, give 8")).to_be_visible()

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from advlab import photos
-from advlab.ui.markup import png
+from advlab.photos.images import png
 from benchmarks.dashboard import settle
 from tests.browser.actions import (
     canvas_bytes,
@@ -68,7 +68,8 @@ def test_two_tabs_keep_the_best_of_both_and_of_the_released_format_until_cleared
     second.get_by_role("button", name="Clear the scores").click()
     press(second, "Clear them")
     row(first, "Through JPEG").to_contain_text("not tried")
-    expect(second.locator(".lab-verdict")).to_have_count(0)
+    for tab in (first, second):
+        expect(tab.locator(".lab-verdict")).to_have_count(0)
     press(first, "Check")
     row(first, "Flip a digit").to_contain_text("25 grey levels")
     assert stored_scores(first) == {"flip": 25}
@@ -149,7 +150,12 @@ def test_a_sticker_is_trained_to_its_end_and_only_a_finished_one_replaces_it(vis
     press(page, "Stop")
     expect(page.get_by_text("Stopped after")).to_be_visible()
     assert sticker_in_hand(page) == trained
+    page.goto(f"{server.url}/sticker?step=train&steps=5&area=0.02&target=1")
+    press(page, "Train")
+    verdict(page).to_contain_text("The attack failed")
+    assert sticker_in_hand(page) == trained
     server.restart(page)
+    expect(page.get_by_text("no longer has this tab's attacks")).to_be_visible()
     reload(page)
     assert sticker_in_hand(page) == trained
 
@@ -176,3 +182,40 @@ def test_a_run_goes_on_in_another_lab_and_back_finds_an_earlier_result(visit):
     expect(page.locator("output")).to_have_text("Step 0 of 200")
     page.go_back()
     expect(page.locator("output")).to_have_text("Step 200 of 200")
+
+
+def test_a_reload_in_one_lab_leaves_the_others_as_they_were_left(visit):
+    page = visit("defences?chapter=proof&robust_epsilon=3")
+    press(page, "Train")
+    row(page, "Defended").to_be_visible()
+    go_to(page, "Stop sign")
+    upload(page, png(photos.sample("coffee")))
+    go_to(page, "Digits")
+    reload(page)
+    go_to(page, "Stop sign")
+    verdict(page).to_contain_text("espresso")
+    go_to(page, "Defences")
+    row(page, "Defended").to_be_visible()
+
+
+def test_a_training_can_be_found_again_after_its_sticker_was_moved(visit):
+    page = visit("sticker?step=train&steps=5")
+    press(page, "Train")
+    press(page, "Move it about")
+    page.locator(".sticker").press("ArrowLeft")
+    expect(page).to_have_url(re.compile("x=0.73"))
+    choose(page, "2 Train your own")
+    press(page, "Show the training at the place where it ran")
+    expect(page.locator("output")).to_have_text("Step 5 of 5")
+
+
+def test_one_challenge_s_try_does_not_stop_another_s(visit):
+    page = visit("challenges?challenge=toaster&steps=150&step_size=0.1")
+    press(page, "Check")
+    expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
+    page.get_by_text("8 The shortest change").click()
+    expect(page.get_by_text("Length of the change")).to_be_visible()
+    press(page, "Check")
+    verdict(page).to_contain_text("Solved")
+    choose(page, "5 A toaster at ε = 1")
+    expect(page.locator("output")).to_have_text("Step 150 of 150")

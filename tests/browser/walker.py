@@ -11,9 +11,9 @@ from playwright.sync_api import Page
 from playwright.sync_api import TimeoutError as Gone
 
 from advlab import digits, photos
+from advlab.challenges.tasks import TASKS, PhotoTask
 from advlab.digits.drawing import digit_from_strokes
-from advlab.ui.challenges.tasks import TASKS, PhotoTask
-from advlab.ui.markup import png
+from advlab.photos.images import png
 from advlab.ui.photo_lab import settings as stop_sign
 from benchmarks.dashboard import settle
 from tests.browser import actions
@@ -51,6 +51,7 @@ class Walker:
         slow = [self.make, self.reload, self.second_tab, self.restart, self.other_lab]
         for _ in range(rounds):
             bursts = [(self.start, self.random.choice(quick)), *(self.random.sample(quick, 2) for _ in range(3))]
+            bursts += [(self.first_view, self.start), (self.first_view, self.start, self.random.choice(quick))]
             moves = [*([move] for move in (*quick, self.chapter, self.edit, self.start, *slow)), *bursts]
             for burst in self.random.sample(moves, len(moves)):
                 for move in burst:
@@ -128,6 +129,10 @@ class Walker:
             self.tab.picture = photos.sample(self.random.choice(["cat", "coffee", "temple"])).rotate(3)
             actions.upload(self.page, png(self.tab.picture))
 
+    def first_view(self):
+        self.page.goto(f"{self.server.url}/{self.path}")
+        settle(self.page)
+
     def reload(self):
         self.page.reload()
 
@@ -165,7 +170,7 @@ class Walker:
         link, query = address_of(self.page)
         if link.path == "stop_sign":
             recipe = stop_sign.recipe(None, query)
-            found = (recipe.subject, recipe.attack, recipe.pairs)
+            found = (recipe.victim, recipe.method, recipe.pairs)
         elif link.path == "defences":
             attack = [self.value(name) for name in ("target", "photo_epsilon")]
             found = (self.value("defence"), self.value(self.value("defence")), self.value("attack") or attack)
@@ -179,7 +184,8 @@ class Walker:
 
     def check(self):
         assert self.page.get_by_test_id("stException").count() == 0
-        assert self.page.get_by_test_id("stAlertContentError").all_text_contents() == []
+        errors = self.page.get_by_test_id("stAlertContentError").all_text_contents()
+        assert [error for error in errors if "grey level" not in error] == []  # Those are of steps set too small.
         assert mismatches(self.page) == []
         if self.page.locator(".scrubber.digit").count():
             self.check_digit()

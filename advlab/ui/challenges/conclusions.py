@@ -2,11 +2,16 @@
 
 from collections.abc import Collection
 
-from advlab.photos.pixels import Probabilities
-from advlab.ui.challenges.tasks import DigitTask, PhotoTask, amount
+from advlab.challenges.tasks import DigitTask, PhotoTask
+from advlab.networks.description import Probabilities
+from advlab.server.outcomes import Outcome
+from advlab.ui import words
 from advlab.ui.photo_lab import captions
-from advlab.ui.photo_lab.recipe import Outcome
-from advlab.ui.photo_lab.subject import reading
+from advlab.ui.photo_lab.captions import says
+
+
+def amount(score: float, unit: str) -> str:
+    return words.counted(score, unit.removesuffix("s"), unit)
 
 
 def solved(task: DigitTask | PhotoTask, score: float) -> str:
@@ -29,17 +34,17 @@ def digit(task: DigitTask, reads: int, score: float | None) -> captions.Verdict:
 def photo(
     task: PhotoTask, step: Outcome, answer: Probabilities, score: float | None, in_view: Collection[str]
 ) -> captions.Verdict:
-    recipe, said = step.recipe, f"{task.judge.title} says {reading(answer)}."
+    recipe, said = step.recipe, f"{task.judge.title} says {says(task.judge, answer)}."
     if score is not None:
         opening = "Solved" if step.final else f"Step {step.frame.number} solves it"
         return f"{opening} {solved(task, score)} {said}", "target"
     if step.succeeded:
-        said = f"{recipe.subject.title} is fooled, but {said}"
+        said = f"{recipe.victim.title} is fooled, but {said}"
     if not step.final:
         return f"Not solved at this step. {said}", "other"
-    if task.judge.defence and not recipe.subject.defence:
+    if task.judge.defence and not recipe.victim.defence:
         hint = "Let the attack adapt to the defence."
-    elif task.judge.networks != recipe.subject.networks and not recipe.arguments.get("transfer"):
+    elif task.judge.networks != recipe.victim.networks and not recipe.arguments.get("transfer"):
         hint = "Make it carry over."
     else:
         hint = captions.advice(recipe, in_view)

@@ -1,18 +1,23 @@
 """The controls of each kind of challenge, and the judging of a try."""
 
+from dataclasses import replace
+from typing import Any
+
 import streamlit as st
 
-from advlab.photos.pixels import Probabilities
-from advlab.ui import frame, markup, runs
+from advlab.challenges.tasks import LENGTH, PIXELS, TASKS, DigitTask, PhotoTask
+from advlab.networks.description import Probabilities
+from advlab.server.outcomes import Outcome, Reel
+from advlab.server.pictures import sample
+from advlab.server.recipes import MOST_STEPS, Recipe
+from advlab.server.victims import Victim
+from advlab.ui import markup, runs, shell
 from advlab.ui.challenges import conclusions, progress
-from advlab.ui.challenges.tasks import LENGTH, PIXELS, TASKS, VALUES, DigitTask, PhotoTask
 from advlab.ui.digit_lab.settings import DIGITS, METHODS
 from advlab.ui.fields import Choice, Flag, Number
 from advlab.ui.links import Link
-from advlab.ui.photo_lab import pictures, reel
+from advlab.ui.photo_lab import answers, controls
 from advlab.ui.photo_lab.player import Player
-from advlab.ui.photo_lab.recipe import MOST_STEPS, Outcome, Recipe
-from advlab.ui.photo_lab.subject import Subject
 
 
 class ChallengesLink(Link):
@@ -43,9 +48,9 @@ def show(name: str) -> None:
 
 
 def _digit(name: str, task: DigitTask) -> None:
-    controls, stage = frame.controls_and_stage()
+    side, stage = shell.controls_and_stage()
     digit = task.digit
-    with controls:
+    with side:
         method = "jsma" if task.unit == PIXELS else link.method.select("Method")
         aim = task.target
         if aim is None and method != "noise":
@@ -55,40 +60,49 @@ def _digit(name: str, task: DigitTask) -> None:
             result = digit.saliency_frames(link.pixels.slider("Most pixels, chosen by JSMA"), aim)[-1]
         else:
             result = digit.frames(method, link.digit_epsilon.box("Budget ε"), aim)[-1]
-        readings = digit.lab.predict(result)
-        score = task.score(result) if digit.won(readings, task.target)[0] else None
-        checked = frame.request("Check", (name, result.tobytes()), lambda: progress.record(name, score))
+        score = task.judged(result)
+        checked = shell.request("Check", (name, result.tobytes()), lambda: progress.record(name, score))
     with stage:
         shown = [
             markup.Figure(markup.digit_image(digit.image), "Original"),
             markup.Figure(markup.digit_image(result), "Your try"),
         ]
         markup.figures(shown, 2, rem=26)
-        if checked:
-            markup.verdict(*conclusions.digit(task, int(readings[0]), score))
+        if checked and name in progress.SCORES.value:  # Or they have been cleared since.
+            markup.verdict(*conclusions.digit(task, int(digit.lab.predict(result)[0]), score))
 
 
 def _photo(name: str, task: PhotoTask) -> None:
-    controls, stage = frame.controls_and_stage()
-    with controls:
-        recipe = Recipe.of(pictures.sample(task.picture), Subject(), "pgd", target=task.target)
+    side, stage = shell.controls_and_stage()
+    in_view: dict[str, Number[Any]] = {"steps": link.steps, "step_size": link.step_size}
+    if not task.budget:
+        in_view["epsilon"] = link.length if task.unit == LENGTH else link.epsilon
+    with side:
+        recipe = Recipe.of(sample(task.picture), Victim(), "l2" if task.unit == LENGTH else "pgd", target=task.target)
         if task.unit == LENGTH:
-            recipe = recipe.changed(norm="l2", epsilon=link.length.box("Length of the change", format="%g"))
+            recipe = recipe.changed(epsilon=link.length.box("Length of the change", format="%g"))
         else:
-            epsilon = 1 if task.unit == VALUES else link.epsilon.slider("Budget ε")
+            epsilon = task.budget.size if task.budget else link.epsilon.slider("Budget ε")
             recipe = recipe.changed(epsilon=epsilon, step_size=link.step_size.box("Step size", format="%g"))
         recipe = recipe.changed(steps=link.steps.box("Steps"))
-        if task.judge.networks != recipe.subject.networks:
+        if task.judge.networks != recipe.victim.networks:
             recipe = recipe.changed(transfer=link.transfer.toggle("Make it carry over"))
         if task.judge.defence and link.adapt.toggle("Adapt to the defence"):
-            recipe = Recipe(recipe.picture, task.judge, recipe.attack, recipe.pairs)
+            recipe = replace(recipe, victim=task.judge)
         st.caption("The last step is scored. After a run you may also scrub back to an earlier one, and hand that in.")
 
+        if task.judge != recipe.victim:
+            st.caption(f"The bars are {recipe.victim.title}'s, which you attack. The verdict is {task.judge.title}'s.")
+
+    slot = f"challenge-{name}"
+    if name not in progress.SCORES.value and any(not run.errand and run.ticket.ask().frames for run in runs.made(slot)):
+        runs.forget(slot)  # The scores have been cleared, in this tab or another.
+
     def on_end(run: runs.Run) -> None:
-        if last := reel.outcome_of(run):
+        if last := answers.outcome_of(run):
             progress.record(name, _judge(task, last)[1])
 
-    def offer(_: reel.Reel, step: Outcome | None) -> None:
+    def offer(_: Reel, step: Outcome | None) -> None:
         score = _judge(task, step)[1] if step and not step.final else None
         if step and progress.is_better(name, score) and st.button(f"Hand in step {step.frame.number}"):
             progress.record(name, score)
@@ -96,8 +110,8 @@ def _photo(name: str, task: PhotoTask) -> None:
 
     with stage:
         Player(
-            "challenge",
-            ("steps", "step_size") if task.unit == VALUES else ("steps", "step_size", "epsilon"),
+            slot,
+            controls.with_room(in_view),
             button="Check",
             look="compact",
             errand=runs.Errand("Your try is still running.", f"Your try at “{task.title}” has been scored.", on_end),
@@ -107,5 +121,4 @@ def _photo(name: str, task: PhotoTask) -> None:
 
 
 def _judge(task: PhotoTask, step: Outcome) -> tuple[Probabilities, float | None]:
-    clean, answer = map(task.judge.probabilities, (step.recipe.picture, step.picture))
-    return answer, task.score(step.image) if step.recipe.goal(int(clean.argmax())).met(answer) else None
+    return answers.probabilities(task.judge, step.picture), task.judged(step.picture, answers.probabilities)

@@ -5,8 +5,9 @@ import math
 
 import streamlit as st
 
-from advlab.ui import frame, location, markup, runs, storage
-from advlab.ui.challenges.tasks import TASKS, amount
+from advlab.challenges.tasks import TASKS
+from advlab.ui import location, markup, storage
+from advlab.ui.challenges.conclusions import amount
 from advlab.ui.components import download
 
 # For each challenge tried, the best score, or None if no try has worked.
@@ -66,7 +67,5 @@ def show() -> None:
 def _clear() -> None:
     SCORES.set({})
     # The next person should not find the answers on the page either.
-    runs.forget("challenge")
-    frame.forget_requests()
     here = location.current()
     here.edit({name: None for name in here.query if name != "challenge"})

@@ -36,6 +36,7 @@ class Keeper {
       this.attempt(() => sessionStorage.setItem(SESSION, data.session));
     }
     Object.assign(this, { root, data, send });
+    if (data.heard.session) this.attempt(() => sessionStorage.setItem("advlab.memo", data.memo));
     const held = this.read("browser");
     const fits = ({ area, name, before }) => area === "tab" || (held[name] ?? null) === before;
     if (data.writes.length && data.serial > this.saved && data.writes.every(fits)) {
@@ -44,7 +45,7 @@ class Keeper {
           if (text === null) storage(area).removeItem(name);
           else storage(area).setItem(name, text);
         }
-        Object.assign(this, { saved: data.serial, refused: false });
+        this.saved = data.serial;
       });
     }
     this.report();

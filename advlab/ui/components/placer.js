@@ -1,4 +1,4 @@
-// Positions and the sticker's side are shares of the picture's width.
+// x and the sticker's side are shares of the picture's width, and y of its height.
 function render({ root, data, send, caughtUp }) {
   const find = (selector) => root.querySelector(selector);
   const [board, sticker, handle] = [".placer", ".sticker", ".handle"].map(find);
@@ -7,7 +7,7 @@ function render({ root, data, send, caughtUp }) {
 
   function put({ x = held.x, y = held.y, side = held.side }) {
     side = data.sides ? clamp(side, ...data.sides) : held.side;
-    Object.assign(held, { side, x: clamp(x, side / 2, 1 - side / 2), y: clamp(y, side / 2, 1 - side / 2) });
+    Object.assign(held, { side, x: clamp(x, side / 2, 1 - side / 2), y: clamp(y, (side * data.aspect) / 2, 1 - (side * data.aspect) / 2) });
     sticker.style.cssText = `left:${held.x * 100}%;top:${held.y * 100}%;width:${side * 100}%`;
   }
   function report() {
@@ -15,8 +15,8 @@ function render({ root, data, send, caughtUp }) {
     send({ x: held.x, y: held.y, side: held.side });
   }
   function pointOf({ clientX, clientY }) {
-    const { left, top, width } = board.getBoundingClientRect();
-    return { x: (clientX - left) / width, y: (clientY - top) / width };
+    const { left, top, width, height } = board.getBoundingClientRect();
+    return { x: (clientX - left) / width, y: (clientY - top) / height };
   }
 
   sticker.onpointerdown = (event) => {
@@ -29,7 +29,7 @@ function render({ root, data, send, caughtUp }) {
     if (!held.grip) return;
     const { x, y } = pointOf(event);
     held.grip.moved = true;
-    put(held.grip.sizing ? { side: 2 * Math.max(x - held.x, y - held.y) } : { x: x - held.grip.x, y: y - held.grip.y });
+    put(held.grip.sizing ? { side: 2 * Math.max(x - held.x, (y - held.y) / data.aspect) } : { x: x - held.grip.x, y: y - held.grip.y });
     if (data.follow && Date.now() - held.reported > 400) report();
   };
   sticker.onpointerup = sticker.onpointercancel = () => {
@@ -46,6 +46,8 @@ function render({ root, data, send, caughtUp }) {
     if (change) event.preventDefault(), put(change), report();
   };
 
+  board.style.aspectRatio = data.aspect;
+  board.classList.toggle("coarse", data.coarse);
   find(".picture").src = data.picture;
   sticker.querySelector("img").src = data.sticker;
   sticker.setAttribute("aria-label", `The sticker. Arrow keys move it${data.sides ? ", and plus and minus size it" : ""}.`);

@@ -10,7 +10,6 @@ class Scrubber {
     this.wipe = this.find(".wipe input");
     this.button = this.find(".play");
     this.saving = null;
-    this.loupe = [102, 102];
     this.frames = [];
     this.queue = Promise.resolve();
 
@@ -28,7 +27,7 @@ class Scrubber {
     this.wipe.oninput = () => this.draw();
     const canvas = this.find(".result canvas");
     canvas.onpointerdown = canvas.onpointermove = ({ offsetX, offsetY }) =>
-      this.aim([offsetX, offsetY].map((at) => Math.round((at / canvas.clientWidth) * canvas.width - LOUPE / 2)));
+      this.aim([offsetX, offsetY].map((at) => Math.round((at / canvas.clientWidth) * canvas.width - this.lens / 2)));
     this.find(".magnifier").onkeydown = (event) => {
       const way = { ArrowLeft: [-8, 0], ArrowRight: [8, 0], ArrowUp: [0, -8], ArrowDown: [0, 8] }[event.key];
       if (!way) return;
@@ -68,11 +67,13 @@ class Scrubber {
   }
 
   begin(original) {
-    const { look, side, label, curves } = this.data;
-    this.original = original;
-    this.find(".scrubber").className = `scrubber ${look} ${look === "digit" ? "lab-crisp" : ""}`;
+    const { look, shape: [height, width, channels], label, curves } = this.data;
+    const lens = Math.min(LOUPE, Math.ceil(Math.min(width, height) / 3));
+    Object.assign(this, { original, width, height, channels, lens, loupe: [width, height].map((side) => (side - lens) >> 1) });
+    this.find(".scrubber").className = `scrubber ${look} ${width < 100 ? "lab-crisp" : ""}`;
     this.slider.setAttribute("aria-label", label);
-    for (const panel of ["original", "change", "result"]) Object.assign(this.find(`.${panel} canvas`), { width: side, height: side });
+    for (const panel of ["original", "change", "result"]) Object.assign(this.find(`.${panel} canvas`), { width, height });
+    for (const canvas of this.find(".magnifier").children) Object.assign(canvas.firstChild, { width: lens, height: lens });
     ["true", "target"].forEach((role, number) => (this.find(`figcaption .${role}`).textContent = curves?.[number] ?? ""));
     this.hues = ["--darker", "--change"].map((name) =>
       getComputedStyle(this.slider).getPropertyValue(name).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
@@ -140,9 +141,8 @@ class Scrubber {
   }
 
   paint(panel, colour) {
-    const { side } = this.data;
-    const picture = new ImageData(side, side);
-    for (let pixel = 0; pixel < side * side; pixel++) {
+    const picture = new ImageData(this.width, this.height);
+    for (let pixel = 0; pixel < this.width * this.height; pixel++) {
       for (let channel = 0; channel < 3; channel++) picture.data[pixel * 4 + channel] = colour(pixel, channel);
       picture.data[pixel * 4 + 3] = 255;
     }
@@ -186,25 +186,25 @@ class Scrubber {
   }
 
   drawPhoto(frame, difference) {
-    const { side, look } = this.data;
-    const before = this.original;
+    const { width, height, channels, original: before } = this;
     const after = (this.after = new Uint8Array(before.length));
     for (let at = 0; at < after.length; at++) after[at] = before[at] + difference[at];
-    const seam = (this.wipe.value / 100) * side;
-    const result = new ImageData(side, side), change = new ImageData(side, side);
-    for (let pixel = 0, from = 0, to = 0; pixel < side * side; pixel++, to++) {
-      const source = pixel % side < seam ? before : after;
-      for (let channel = 0; channel < 3; channel++, from++, to++) {
+    const seam = (this.wipe.value / 100) * width;
+    const result = new ImageData(width, height), change = new ImageData(width, height);
+    for (let pixel = 0, to = 0; pixel < width * height; pixel++, to++) {
+      const source = pixel % width < seam ? before : after;
+      for (let channel = 0; channel < 3; channel++, to++) {
+        const from = pixel * channels + (channels === 1 ? 0 : channel);
         result.data[to] = source[from];
         change.data[to] = 128 + (after[from] - before[from]) * frame.gain;
       }
       result.data[to] = change.data[to] = 255;
     }
     this.find(".result canvas").getContext("2d").putImageData(result, 0, 0);
-    if (look === "compact") return;
+    if (this.data.look === "compact") return;
 
     this.find(".change canvas").getContext("2d").putImageData(change, 0, 0);
-    this.find(".seam").style.cssText = `left:${this.wipe.value}%;opacity:${Number(seam > 0 && seam < side)}`;
+    this.find(".seam").style.cssText = `left:${this.wipe.value}%;opacity:${Number(seam > 0 && seam < width)}`;
     this.aim(this.loupe);
     const span = Math.max(this.frames.at(-1).x, this.data.span, 1);
     ["true", "target"].forEach((role, number) => {
@@ -215,18 +215,17 @@ class Scrubber {
   }
 
   aim(corner) {
-    const { side, look } = this.data;
-    if (look !== "photo" || !this.after) return;
-    const [left, top] = (this.loupe = corner.map((at) => clamp(at, 0, side - LOUPE)));
-    const share = (at) => `${(at / side) * 100}%`;
-    this.find(".spot").style.cssText = `left:${share(left)};top:${share(top)};width:${share(LOUPE)}`;
+    const { width, height, channels, lens } = this;
+    if (this.data.look !== "photo" || !this.after) return;
+    const [left, top] = (this.loupe = corner.map((at, axis) => clamp(at, 0, [width, height][axis] - lens)));
+    this.find(".spot").style.cssText = `left:${(left / width) * 100}%;top:${(top / height) * 100}%;width:${(lens / width) * 100}%`;
     this.find(".magnifier").querySelectorAll("canvas").forEach((canvas, number) => {
       const source = number ? this.after : this.original;
-      const patch = new ImageData(LOUPE, LOUPE);
+      const patch = new ImageData(lens, lens);
       patch.data.fill(255);
-      for (let pixel = 0; pixel < LOUPE * LOUPE; pixel++) {
-        const from = 3 * ((top + Math.floor(pixel / LOUPE)) * side + left + (pixel % LOUPE));
-        patch.data.set(source.subarray(from, from + 3), pixel * 4);
+      for (let pixel = 0; pixel < lens * lens; pixel++) {
+        const from = channels * ((top + Math.floor(pixel / lens)) * width + left + (pixel % lens));
+        for (let channel = 0; channel < 3; channel++) patch.data[pixel * 4 + channel] = source[from + (channel % channels)];
       }
       canvas.getContext("2d").putImageData(patch, 0, 0);
     });

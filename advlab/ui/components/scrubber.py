@@ -1,26 +1,21 @@
 """The scrubber: frames of an attack under a handle, with the picture and the verdict following it."""
 
 import hashlib
-import zlib
 from base64 import b64encode
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
+from advlab.server.frames import deflate
 from advlab.ui.components import State, declare, file, state_of
 
 _mount = declare("scrubber")
 
 # Bounds one message, so that a long run that is replayed starts to play at once.
 FRAMES_A_MESSAGE = {"digit": 256, "photo": 24, "compact": 24}
-
-
-def deflate(values: NDArray[Any]) -> bytes:
-    # A perturbation is noise of few levels: coding the levels is all that helps, and is quick.
-    packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)
-    return packer.compress(values.tobytes()) + packer.flush()
 
 
 def text(data: bytes) -> str:
@@ -30,11 +25,11 @@ def text(data: bytes) -> str:
 @dataclass(frozen=True)
 class Scrubber:
     key: str
-    subject: Hashable  # What the frames are of. When it changes, the browser drops those it holds.
+    content: Hashable  # What the frames are of. When it changes, the browser drops those it holds.
 
     @property
     def identity(self) -> str:
-        return hashlib.blake2s(repr(self.subject).encode(), digest_size=8).hexdigest()
+        return hashlib.blake2s(repr(self.content).encode(), digest_size=8).hexdigest()
 
     def _reported(self, name: str) -> int | None:
         state = state_of(self.key)
@@ -81,7 +76,7 @@ class Scrubber:
             "id": self.identity,
             "look": look,
             "label": label,
-            "side": 28 if look == "digit" else len(original),
+            "shape": np.atleast_3d(original).shape,
             "original": text(deflate(original)) if first == 0 else None,
             "first": first,
             "count": end,

@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-from advlab.photos.labels import class_name
-from advlab.photos.pixels import Probabilities
+from advlab.networks.description import Probabilities
+from advlab.server.outcomes import Outcome
 from advlab.ui import words
-from advlab.ui.photo_lab.captions import Verdict
-from advlab.ui.photo_lab.recipe import Outcome
-from advlab.ui.photo_lab.subject import reading
+from advlab.ui.photo_lab.captions import Verdict, says
 
 
-def aimless(label: int) -> str:
-    return f"The network says “{class_name(label)}” already, so there is nothing to defend. Choose another target."
+def aimless(says: str) -> str:
+    return f"The network says “{says}” already, so there is nothing to defend. Choose another target."
 
 
 class Unaware(NamedTuple):
@@ -22,23 +20,28 @@ class Unaware(NamedTuple):
     attacked: Probabilities
 
     @property
+    def undone(self) -> bool:
+        return bool(self.attacked.argmax() == self.attack.label)
+
+    @property
     def got_through(self) -> bool:
-        return self.attack.recipe.goal(self.attack.label).met(self.attacked)
+        return self.attack.goal.met(self.attacked)
 
 
 def unaware(trial: Unaware, defence: str) -> Verdict:
-    label, says, said = trial.attack.label, trial.attacked.argmax(), reading(trial.attacked)
+    victim = trial.attack.recipe.victim
+    label, answer, said = trial.attack.label, trial.attacked.argmax(), says(victim, trial.attacked)
     undefended = trial.attack.frame.probabilities
     if undefended.argmax() == label:
         return (
-            f"This attack is too weak to need a defence: even without one, the answer is {reading(undefended)}.",
+            f"This attack is too weak to need a defence: even without one, the answer is {says(victim, undefended)}.",
             "other",
         )
-    if says == label:
+    if answer == label:
         return f"Against an attacker who doesn't know of it, {defence} brings back {said}.", "true"
-    if says == trial.clean.argmax():
+    if answer == trial.clean.argmax():
         return (
-            f"The attack is undone, but behind {defence} even the clean picture is not “{class_name(label)}”.",
+            f"The attack is undone, but behind {defence} even the clean picture is not “{victim.name(label)}”.",
             "other",
         )
     if trial.got_through:
@@ -51,12 +54,15 @@ def unaware(trial: Unaware, defence: str) -> Verdict:
 def adaptive(outcome: Outcome, before: Unaware, how: str, guessed: str | None) -> str:
     if outcome.aimless:
         return "The defence alone makes the network say the target, so the attacker had nothing to do."
+    longer = outcome.recipe.total > before.attack.recipe.total
+    if longer:
+        how += f", and takes {outcome.recipe.total} steps where yours took {before.attack.recipe.total}"
     if outcome.succeeded:
         truth = "falls"
-        result = "The defence had not held in the first place." if before.got_through else "The defence fell."
+        result = "The defence fell." if before.undone else "The defence had not held in the first place."
     elif not outcome.final:
         truth, result = None, "This try was stopped before its end, so it shows nothing."
-    elif not before.attack.succeeded:
+    elif not before.attack.succeeded and not longer:
         truth, result = None, "This try failed, but so does the same attack with no defence at all."
     else:
         truth, result = "holds", "This try failed, which proves nothing: a stronger one may not."

@@ -1,24 +1,31 @@
 """Chapter 5: two convolutional networks, one of them trained on its own attacks."""
 
+from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import streamlit as st
+from PIL import Image
 
-from advlab import digits
+from advlab import digits, photos
 from advlab.digits.data import Digits
-from advlab.ui import frame, markup, words, work
+from advlab.networks.description import Probabilities
+from advlab.server.victims import Victim
+from advlab.ui import markup, shell, words, work
 from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 
+if TYPE_CHECKING:
+    from advlab.networks.base import Network
+
 TITLES = {"plain": "Trained plainly", "adversarial": "Trained on attacks"}
-SAMPLE, CHUNK = 200, 50
+SAMPLE, CHUNK, STEPS = 200, 50, 40
 
 
 def show() -> None:
     lab = digits.load()
-    controls, stage = frame.controls_and_stage()
+    controls, stage = shell.controls_and_stage()
     with controls:
         index = link.digit.box("Test digit")
         epsilon = link.deep_epsilon.slider(f"Budget {words.epsilon(link.deep_epsilon.value)}")
@@ -30,7 +37,7 @@ def show() -> None:
         label, chosen = int(lab.labels[index]), slice(index, index + 1)
         found = work.ask(
             ("deeper", index, epsilon),
-            lambda: _contest(lab.images[chosen], lab.labels[chosen], epsilon),
+            lambda: _attacked(lab.images[chosen], lab.labels[chosen], epsilon),
         )
         cards = []
         for kind, (attacked, answers) in found.items():
@@ -60,15 +67,20 @@ def show() -> None:
         )
 
 
-def _contest(images: Digits, labels: Digits, epsilon: int) -> dict[str, tuple[Digits, list[Any]]]:
+def _attacked(images: Digits, labels: Digits, epsilon: int) -> dict[str, tuple[Digits, list[Probabilities]]]:
     """For each network, its attacked digits, and its answers to the clean ones, the other's, and those."""
-    from advlab.photos import digit_networks as deep
+    networks = {kind: Victim((f"digits_{kind}",)).build() for kind in TITLES}
+    clean = [Image.fromarray(image.reshape(28, 28)) for image in images]
 
-    attacked = {kind: deep.attack(deep.load(kind), images, labels, epsilon) for kind in TITLES}
+    def attack(network: "Network") -> list[Image.Image]:
+        (ends,) = deque(photos.pgd(network, clean, epsilon=epsilon, steps=STEPS, label=labels, random_start=True), 1)
+        return [step.image for step in ends]
+
+    attacked = {kind: attack(network) for kind, network in networks.items()}
     return {
         kind: (
-            attacked[kind],
-            [deep.probabilities(deep.load(kind), seen) for seen in (images, attacked[other], attacked[kind])],
+            np.asarray(attacked[kind]),
+            [networks[kind].probabilities(seen) for seen in (clean, attacked[other], attacked[kind])],
         )
         for kind, other in zip(TITLES, reversed(TITLES), strict=True)
     }
@@ -78,7 +90,7 @@ def _accuracies(epsilon: int) -> Iterator[dict[str, Any] | None]:
     lab, right = digits.load(), {kind: np.zeros(3) for kind in TITLES}
     for start in range(0, SAMPLE, CHUNK):
         images, labels = lab.images[start : start + CHUNK], lab.labels[start : start + CHUNK]
-        for kind, (_, answers) in _contest(images, labels, epsilon).items():
+        for kind, (_, answers) in _attacked(images, labels, epsilon).items():
             right[kind] += [np.sum(answer.argmax(1) == labels) for answer in answers]
         yield None
     yield {kind: counts / SAMPLE for kind, counts in right.items()}

@@ -9,7 +9,7 @@ import streamlit as st
 from advlab import digits
 from advlab.digits import training
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, frame, markup, theme, words, work
+from advlab.ui import charts, markup, shell, theme, words, work
 from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.digit_lab.model import weight_images
@@ -23,12 +23,12 @@ TRADE_EPSILON = 16
 
 
 def show() -> None:
-    controls, stage = frame.controls_and_stage()
+    controls, stage = shell.controls_and_stage()
     with controls:
         st.markdown("Can a defence be **proved** to work? For the linear digit model, yes.")
         kind = link.training.radio("Defence")
         strength = getattr(link, kind).slider(UNITS[kind])
-        wanted = frame.request("Train", (kind, strength))
+        wanted = shell.request("Train", (kind, strength))
         epsilon = link.epsilon.slider("The attacker's budget ε")
         st.caption(
             "**Certified accuracy** is the share of digits that no attack within ε can flip. For a "
@@ -92,10 +92,12 @@ def _compare(labs: dict[str, digits.Lab], epsilon: int) -> None:
     for name, lab in labs.items():
         digit = Specimen.pick(lab, index)
         frames = digit.frames("optimal", 255)
-        reading, least = lab.predict(frames[epsilon])[0], digit.first_win(frames)
-        caption = conclusions.worst_case(name, reading, epsilon, least)
+        prediction, least = lab.predict(frames[epsilon])[0], digit.first_win(frames)
+        caption = conclusions.worst_case(name, prediction, epsilon, least)
         shown.append(
-            markup.Figure(markup.digit_image(frames[epsilon]), caption, "true" if reading == digit.label else "target")
+            markup.Figure(
+                markup.digit_image(frames[epsilon]), caption, "true" if prediction == digit.label else "target"
+            )
         )
     markup.figures(shown, 3, rem=32)
 

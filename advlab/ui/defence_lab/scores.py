@@ -6,54 +6,56 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from advlab.photos.defence_kinds import CONTEST, KINDS
-from advlab.ui import charts, frame, markup, theme, work
-from advlab.ui.defence_lab import conclusions
+from advlab.photos.defence_table import DEFENCES, SCORING_ATTACK
+from advlab.server.pictures import Picture
+from advlab.server.victims import Victim
+from advlab.ui import charts, markup, shell, theme, work
+from advlab.ui.defence_lab import conclusions, settings
 from advlab.ui.defence_lab.settings import PHOTO_SET, attack_controls, measured
 from advlab.ui.defence_lab.settings import DefencesLink as link
-from advlab.ui.photo_lab import pictures
-from advlab.ui.photo_lab.subject import Subject, outcome_cell, reading
+from advlab.ui.photo_lab import answers, pictures
+from advlab.ui.photo_lab.captions import outcome_cell, says
 
 ATTACKERS = ("No attack", "Attacker unaware", "Attacker adapts")
 
 
 def scoreboard() -> None:
-    controls, stage = frame.controls_and_stage()
+    (controls, stage), victim = shell.controls_and_stage(), settings.victim()
     with controls:
-        picture, (target, epsilon) = pictures.choose(), attack_controls()
-        wanted = frame.request("Score this picture", (picture, target, epsilon))
+        picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
+        wanted = shell.request("Score this picture", (victim, picture, target, epsilon))
     titles = {
         "none": "No defence",
-        **{name: f"{kind.title} ({kind.default})" for name, kind in KINDS.items()},
+        **{name: f"{kind.title} ({kind.default})" for name, kind in DEFENCES.items()},
     }
 
     with stage:
         with work.plain_failures("scores"):
-            if wanted and _has_an_aim(picture, target):
-                answers = _contest("scoreboard", picture, target, epsilon, len(KINDS) + 1).answers
-                label = int(answers["none"][0].argmax())
+            if wanted and _has_an_aim(victim, picture, target):
+                board = _run("scoreboard", victim, picture, target, epsilon, len(DEFENCES) + 1).answers
+                label = int(board["none"][0].argmax())
                 rows: Iterator[list[markup.Cell | str]] = (
-                    [titles[kind], *(outcome_cell(a, label, target, "right") for a in row)]
-                    for kind, row in answers.items()
+                    [titles[kind], *(outcome_cell(victim, a, label, target, "right") for a in row)]
+                    for kind, row in board.items()
                 )
                 markup.table("Defences on this picture", ["On this picture", *ATTACKERS], rows)
-                st.caption("Where an adaptive attack fails, that proves nothing: try a larger ε.")
+                st.caption("Where an adaptive attack fails, that proves nothing: a stronger one may not.")
         right, photos = measured()["right"], measured()["photos"]
         st.markdown(
-            f"**How many of {photos} photos are read correctly.** Only the last column says whether a defence works."
+            f"**How many of {photos} photos ResNet-34 gets right.** Only the last column says whether a defence works."
         )
         markup.table(
             "Defences over many photos",
             ["Defence", *ATTACKERS],
             ([titles[kind], *map(str, row)] for kind, row in right.items()),
         )
-        st.caption(f"Measured beforehand, at ε = {CONTEST['epsilon']}, over {PHOTO_SET}.")
+        st.caption(f"Measured beforehand, at ε = {SCORING_ATTACK['epsilon']}, over {PHOTO_SET}.")
 
 
 def detector() -> None:
-    controls, stage = frame.controls_and_stage()
+    (controls, stage), victim = shell.controls_and_stage(), settings.victim()
     with controls:
-        picture, (target, epsilon) = pictures.choose(), attack_controls()
+        picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
         alarm = link.alarm.slider("Raise the alarm above")
         st.markdown(
             "**Feature squeezing** asks the network twice: about the picture, and about a median-filtered copy. "
@@ -61,8 +63,8 @@ def detector() -> None:
         )
     with stage:
         with work.plain_failures("detector"):
-            if _has_an_aim(picture, target):
-                _trial(picture, target, epsilon, alarm)
+            if _has_an_aim(victim, picture, target):
+                _trial(victim, picture, target, epsilon, alarm)
 
         scores = np.array(measured()["disagreement"])
         false, caught, adapted = (scores > alarm).sum(1)
@@ -88,17 +90,17 @@ def detector() -> None:
             alt="The disagreement of clean and attacked photos, with the threshold.",
         )
         st.markdown(
-            f"Over {scores.shape[1]} {PHOTO_SET}, at ε = {CONTEST['epsilon']}, "
+            f"Over {scores.shape[1]} {PHOTO_SET}, with ResNet-34 at ε = {SCORING_ATTACK['epsilon']}, "
             + conclusions.detector(false, caught, adapted)
         )
 
 
-def _trial(picture: pictures.Picture, target: int, epsilon: int, alarm: float) -> None:
-    trial = _contest("detector_trial", picture, target, epsilon, 2)
+def _trial(victim: Victim, picture: Picture, target: int, epsilon: int, alarm: float) -> None:
+    trial = _run("detector_trial", victim, picture, target, epsilon, 2)
     cells = [
         markup.Cell(
             f"{'alarm' if score > alarm else 'no alarm'}: {score:.2f}",
-            reading(answer),
+            says(victim, answer),
             markup.role_of(int(answer.argmax()), int(trial[0][1].argmax()), target),
         )
         for score, answer in trial
@@ -106,18 +108,20 @@ def _trial(picture: pictures.Picture, target: int, epsilon: int, alarm: float) -
     markup.table("The detector on this picture", ["Picture", *ATTACKERS], [["This one", *cells]])
 
 
-def _has_an_aim(picture: pictures.Picture, target: int) -> bool:
-    if (label := int(Subject().probabilities(picture).argmax())) == target:
-        st.info(conclusions.aimless(label))
+def _has_an_aim(victim: Victim, picture: Picture, target: int) -> bool:
+    if (label := answers.label(victim, picture)) == target:
+        st.info(conclusions.aimless(victim.name(label)))
     return label != target
 
 
-def _contest(name: str, picture: pictures.Picture, target: int, epsilon: int, attacks: int) -> Any:
+def _run(name: str, victim: Victim, picture: Picture, target: int, epsilon: int, attacks: int) -> Any:
     def steps() -> Iterator[Any]:
-        network = Subject().build()
-        from advlab.photos import contest
+        network = victim.build()
+        from advlab.photos import trials
 
-        yield from getattr(contest, name)(network, picture.image, target, epsilon)
+        yield from getattr(trials, name)(network, picture.image, target, epsilon)
 
-    Subject().download()
-    return work.result_of(name, (picture, target, epsilon), steps(), attacks * CONTEST["steps"], "Attacking…")
+    answers.download(victim)
+    return work.result_of(
+        name, (victim, picture, target, epsilon), steps(), attacks * SCORING_ATTACK["steps"], "Attacking…"
+    )

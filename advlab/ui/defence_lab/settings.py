@@ -7,21 +7,18 @@ from typing import Any
 import streamlit as st
 
 from advlab import ASSETS
-from advlab.photos.defence_kinds import ALARM, CONTEST, KINDS
-from advlab.photos.labels import SOMBRERO
+from advlab.photos.defence_table import ALARM, DEFENCES, SCORING_ATTACK
+from advlab.server.victims import Victim
 from advlab.ui.digit_lab.player import SHOWPIECE
 from advlab.ui.digit_lab.settings import LAST_DIGIT
 from advlab.ui.fields import Choice, Field, Number
-from advlab.ui.frame import predictions
 from advlab.ui.location import Query
+from advlab.ui.photo_lab.fields import NetworkChoice, Target
 from advlab.ui.photo_lab.pictures import PhotoLink
-from advlab.ui.photo_lab.settings import ATTACK_FIELDS, CLASSES, StopSignLink
+from advlab.ui.photo_lab.settings import ATTACK_FIELDS, StopSignLink
+from advlab.ui.shell import predictions
 
 PHOTO_SET = "photos of the NIPS 2017 adversarial competition's development set"
-
-
-def _strengths(kind: str) -> Choice[int]:
-    return Choice(KINDS[kind].default, {value: str(value) for value in KINDS[kind].strengths})
 
 
 def _levels(default: float, *values: float) -> Choice[float]:
@@ -58,16 +55,11 @@ class DefencesLink(PhotoLink):
             "deeper": "5 Digits: deeper",
         },
     )
-    target = Choice(SOMBRERO, CLASSES)
+    network = NetworkChoice(every=False)
+    target = Target(optional=False)
     photo_epsilon = Number(8, 1, 16)
     attack = BroughtAttack(None)
-    defence = Choice("jpeg", {name: kind.title for name, kind in KINDS.items()})
-    jpeg = _strengths("jpeg")
-    bits = _strengths("bits")
-    blur = _strengths("blur")
-    median = _strengths("median")
-    resize = _strengths("resize")
-    vote = _strengths("vote")
+    defence = Choice("jpeg", {name: kind.title for name, kind in DEFENCES.items()})
     guess = predictions(holds="It will hold", falls="It will fall")
     alarm = Number(ALARM, 0.0, 2.0, 0.05)
 
@@ -87,6 +79,12 @@ class DefencesLink(PhotoLink):
     deep_epsilon = Number(77, 0, 128)
 
 
+STRENGTHS = {
+    kind: DefencesLink.add(kind, Choice(defence.default, {value: str(value) for value in defence.strengths}))
+    for kind, defence in DEFENCES.items()
+}
+
+
 @cache
 def measured() -> dict[str, Any]:
     """What benchmarks/defences.py found over a public set of photos."""
@@ -94,9 +92,15 @@ def measured() -> dict[str, Any]:
     return found
 
 
+def victim() -> Victim:
+    return Victim((DefencesLink.network.value,))
+
+
 def attack_controls() -> tuple[int, int]:
     """The target and ε of the PGD that the photo chapters use."""
-    target = DefencesLink.target.select("Target")
+    DefencesLink.network.select_if_own()
+    target = DefencesLink.target.select()
+    assert target is not None
     epsilon = DefencesLink.photo_epsilon.slider("The attack's budget ε")
-    st.caption(f"PGD on ResNet-34, in {CONTEST['steps']} steps of size {CONTEST['step_size']}.")
+    st.caption(f"PGD on {victim().title}, in {SCORING_ATTACK['steps']} steps of size {SCORING_ATTACK['step_size']}.")
     return target, epsilon

@@ -8,13 +8,13 @@ from advlab.digits.specimen import Tally
 from advlab.ui import words
 
 
-def verdict(label: int, clean: int, reading: int, share: float, target: int | None) -> tuple[str, str]:
-    read = f"the model reads {reading} ({words.probability(share)})"
-    if reading == label:
+def verdict(label: int, clean: int, prediction: int, share: float, target: int | None) -> tuple[str, str]:
+    read = f"the model reads {prediction} ({words.probability(share)})"
+    if prediction == label:
         return f"Right: {read}.", "true"
-    if reading == clean:
+    if prediction == clean:
         return f"Misread even without an attack: it is {label}, and {read}.", "other"
-    if target in (None, reading):
+    if target in (None, prediction):
         return f"Fooled: it is {label}, but {read}.", "target"
     return f"Wrong, but not the target {target}: {read}.", "other"
 
@@ -50,24 +50,25 @@ def tally_format(sums: Tally) -> str:
     return next((form for form in (".1f", ".2f") if f"{sums.attack:{form}}" != f"{sums.lead:{form}}"), ".3f")
 
 
-def tally(sums: Tally, label: int, reading: int, epsilon: int) -> str:
+def tally(sums: Tally, label: int, prediction: int, epsilon: int, *, classic: bool = False) -> str:
     rival, gain, form = sums.rival, sums.attack, tally_format(sums)
     if sums.lead < 0:
         question, lead = "Why is no change needed?", f"trails {rival} by {-sums.lead:{form}}"
     else:
-        question = "Why is so little enough?" if reading == rival else "Is so little enough?"
+        question = "Why is so little enough?" if prediction == rival else "Is so little enough?"
         lead = f"leads {rival} by {sums.lead:{form}}"
-    if reading == rival:
+    if prediction == rival:
         end = f"so {rival} is ahead"
     elif gain > sums.lead:
-        end = f"so {rival} passes {label}, but {reading} is further ahead"
+        end = f"so {rival} passes {label}, but {prediction} is further ahead"
     else:
         end = f"so {rival} stays behind {label}"
+    attack = "This attack ignores those limits, and gains" if classic else "This attack gains"
     return (
         f"**{question}** In logits, {label} {lead}. Each pixel can shift that by ε times its "
         f"weight, and {PIXELS} small shifts add up, to as much as ε‖w‖₁ = **{sums.bound:.1f}** at ε = {epsilon}. "
         f"Pixels can't go below black or above white, which leaves **{sums.aimed[-1]:{form}}**. Random changes of "
-        f"the same size mostly cancel, and total **{sums.random[-1]:.1f}**. This attack gains **{gain:{form}}**, {end}."
+        f"the same size mostly cancel, and total **{sums.random[-1]:.1f}**. {attack} **{gain:{form}}**, {end}."
     )
 
 
@@ -86,7 +87,7 @@ def gradient_or_sign(epsilon: int, gradient: float, sign: float, guessed: str | 
 
 
 def cell(row: int, column: int, count: int, misread: int, unshown: int) -> str:
-    """`unshown` are those that rounding to 8 bits would give another reading."""
+    """`unshown` are those that rounding to 8 bits would give another prediction."""
     if row == column:
         return "The diagonal is empty: a digit read correctly is not fooled."
     if not count:
@@ -123,9 +124,9 @@ def _most(counts: Classes) -> str:
 
 
 def boundary(aimed: int | None, random: int | None, reach: int) -> str:
-    """From the grey levels to the first change of reading along each direction."""
+    """From the grey levels to the first change of prediction along each direction."""
 
     def after(levels: int | None) -> str:
         return f"changes after **{words.counted(levels, 'grey level')}**" if levels else f"holds for all **{reach}**"
 
-    return f"To the right, the reading {after(aimed)}. Upward, it {after(random)}."
+    return f"To the right, the prediction {after(aimed)}. Upward, it {after(random)}."

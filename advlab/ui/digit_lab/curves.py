@@ -8,7 +8,7 @@ import streamlit as st
 from advlab import digits
 from advlab.digits.attacks import CLASSIC_METHODS
 from advlab.digits.data import Floats
-from advlab.ui import charts, frame, markup, theme, words
+from advlab.ui import charts, markup, shell, theme, words
 from advlab.ui.components import download
 from advlab.ui.digit_lab import conclusions, results, settings
 from advlab.ui.digit_lab.settings import METHODS
@@ -27,7 +27,7 @@ JSMA_PIXELS = 15
 def show() -> None:
     st.subheader(f"How many of {len(digits.load().images):,} digits survive?", anchor=False)
     question = "With the same budget ε, which does more harm: following the full gradient, or only its sign?"
-    if (guessed := frame.guess(link.guess, question)) is None:
+    if (guessed := shell.guess(link.guess, question)) is None:
         return
 
     controls, stage = st.columns([1, 3], gap="medium")

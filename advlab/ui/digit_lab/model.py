@@ -58,7 +58,7 @@ def weight_images(lab: digits.Lab) -> None:
 
 def _digits() -> None:
     lab = digits.load()
-    wanted = (lab.readings != lab.labels) | (not link.misread.value)
+    wanted = (lab.predictions != lab.labels) | (not link.misread.value)
     if link.only.value is not None:
         wanted &= lab.labels == link.only.value
     indices = np.flatnonzero(wanted)
@@ -66,11 +66,11 @@ def _digits() -> None:
         {
             "index": index,
             "image": markup.data_uri(markup.digit_image(lab.images[index])),
-            "caption": f"{label}" if label == reading else f"{label} → {reading}",
-            "label": f"Test digit {index}: {label}, read as {reading}",
+            "caption": f"{label}" if label == prediction else f"{label} → {prediction}",
+            "label": f"Test digit {index}: {label}, read as {prediction}",
         }
         for index in indices[: link.shown.value].tolist()
-        for label, reading in [(lab.labels[index], lab.readings[index])]
+        for label, prediction in [(lab.labels[index], lab.predictions[index])]
     ]
     _gallery("gallery", {"items": items, "chosen": link.digit.value}, lambda state: link.digit.set(state["index"]))
     more = link.shown.value + 15

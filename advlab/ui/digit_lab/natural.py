@@ -26,14 +26,14 @@ def show() -> None:
         epsilon = link.epsilon.slider("Budget ε")
         method = link.map_method.select("Method")
         settings.rules_switch(method)
-    readings = results.readings(method, epsilon, settings.rules(method))
-    counts = mistakes(lab.labels, readings)
+    predictions = results.predictions(method, epsilon, settings.rules(method))
+    counts = mistakes(lab.labels, predictions)
     row = int(analysis.row_percentages(counts).max(1).argmax()) if link.row.value is None else link.row.value
     column = int(analysis.natural_targets(counts, results.mean_logits())[row])
     column = column if link.column.value is None else link.column.value
 
     with controls:
-        old = int(np.count_nonzero((readings != lab.labels) & (lab.readings != lab.labels)))
+        old = int(np.count_nonzero((predictions != lab.labels) & (lab.predictions != lab.labels)))
         st.markdown(
             f"**{counts.sum():,}** digits are read wrongly: {counts.sum() - old:,} newly fooled, and {old:,} "
             "misread already. A row's largest cell is that digit's **natural target**."
@@ -48,8 +48,8 @@ def show() -> None:
         with st.container(horizontal=True):
             link.row.select("True digit")
             link.column.select("Read as")
-        _examples(np.flatnonzero((lab.labels == row) & (readings == column)), row, column)
-    _by_class(readings)
+        _examples(np.flatnonzero((lab.labels == row) & (predictions == column)), row, column)
+    _by_class(predictions)
 
 
 def _heatmap(counts: Classes, row: int, column: int) -> None:
@@ -82,7 +82,7 @@ def _examples(indices: Classes, row: int, column: int) -> None:
         st.info(conclusions.cell(row, column, 0, 0, 0))
         return
     lab, method = digits.load(), link.map_method.value
-    old, rules = lab.readings != lab.labels, settings.rules(method)
+    old, rules = lab.predictions != lab.labels, settings.rules(method)
     # The counts are of unrounded digits. Only those whose 8-bit picture belongs in the cell too are shown.
     attacked = lab.attack(method, link.epsilon.value, rules=rules, only=indices).round()
     true = lab.predict(attacked) == column
@@ -96,12 +96,12 @@ def _examples(indices: Classes, row: int, column: int) -> None:
         st.caption("The model also reads values outside 0 to 255, which no screen can draw.")
 
 
-def _by_class(readings: Classes) -> None:
+def _by_class(predictions: Classes) -> None:
     lab = digits.load()
-    clean = mistakes(lab.labels, lab.readings)
-    was_right = lab.readings == lab.labels
-    new = mistakes(lab.labels[was_right], readings[was_right]).sum(0)
-    old = mistakes(lab.labels[~was_right], readings[~was_right]).sum(0)
+    clean = mistakes(lab.labels, lab.predictions)
+    was_right = lab.predictions == lab.labels
+    new = mistakes(lab.labels[was_right], predictions[was_right]).sum(0)
+    old = mistakes(lab.labels[~was_right], predictions[~was_right]).sum(0)
     st.markdown(conclusions.attraction(new, clean.sum(0), clean.sum(1)))
 
     panels: dict[str, list[tuple[str, Classes, str, str]]] = {

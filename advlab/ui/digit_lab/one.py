@@ -59,7 +59,7 @@ def show() -> None:
         with strip:
             _strip(digit, frames)
         with reason:
-            _why_so_little(digit, link.epsilon.value, frames[link.epsilon.value], target)
+            _why_so_little(digit, link.epsilon.value, frames[link.epsilon.value], target, rules)
 
 
 def _picked() -> Specimen:
@@ -87,22 +87,23 @@ def _keep(state: State) -> None:
 
 def _strip(digit: Specimen, frames: Pixels) -> None:
     st.markdown("**From ε = 0 to 15**, and what the model reads")
-    readings = digit.lab.predict(frames[:16])
+    predictions = digit.lab.predict(frames[:16])
     items = (
         markup.Figure(markup.digit_image(frames[e]), f"ε = {e} → {read}", "true" if read == digit.label else "target")
-        for e, read in enumerate(readings)
+        for e, read in enumerate(predictions)
     )
     markup.figures(items, 4, rem=24)
 
 
-def _why_so_little(digit: Specimen, epsilon: int, attacked: Pixels, target: int | None) -> None:
+def _why_so_little(digit: Specimen, epsilon: int, attacked: Pixels, target: int | None, rules: str) -> None:
     tally = digit.running_totals(epsilon, attacked, target)
-    st.markdown(conclusions.tally(tally, digit.label, int(digit.lab.predict(attacked)[0]), epsilon))
+    prediction = int(digit.lab.predict(attacked)[0])
+    st.markdown(conclusions.tally(tally, digit.label, prediction, epsilon, classic=rules == "classic"))
     sums = {
         "The bound ε‖w‖₁": (tally.bound, "other"),
-        f"The most that changes aimed at {tally.rival} can gain": (tally.aimed[-1], "other"),
+        f"The best for {tally.rival} alone, under strict rules": (tally.aimed[-1], "other"),
         "This attack": (tally.attack, "change"),
-        f"Needed to overtake {digit.label}": (tally.lead, "true"),
+        f"Needed to overtake {digit.label}": (max(tally.lead, 0), "true"),
         "Random changes": (tally.random[-1], "other"),
     }
     widest = max(tally.bound, tally.attack, tally.lead, 1e-9)

@@ -8,8 +8,10 @@ import streamlit as st
 
 from advlab.digits.data import Pixels
 from advlab.digits.specimen import Specimen
+from advlab.photos.images import png
+from advlab.server.frames import deflate
 from advlab.ui import markup, words
-from advlab.ui.components.scrubber import Scrubber, deflate, text
+from advlab.ui.components.scrubber import Scrubber, text
 from advlab.ui.digit_lab import conclusions
 from advlab.ui.fields import Number
 
@@ -52,12 +54,12 @@ def scrubber(
 
     def frame(index: int) -> dict[str, Any]:
         change, shares = changes[index], probabilities[index].tolist()
-        largest, reading = int(np.abs(change).max()), int(probabilities[index].argmax())
+        largest, prediction = int(np.abs(change).max()), int(probabilities[index].argmax())
         facts = f"Largest change {largest}/255 = {largest / 255:.3f} · {np.count_nonzero(change)} of 784 pixels changed"
         if outside := int(np.count_nonzero((frames[index] < 0) | (frames[index] > 255))):
             lie = words.counted(outside, "value lies", "values lie")
             facts += f" · {lie} outside 0–255, which the model reads but no screen can draw"
-        aim = reading if target is None else target
+        aim = prediction if target is None else target
         return {
             "change": text(deflate(change)),
             "gain": 1 / max(largest, 1),
@@ -65,19 +67,19 @@ def scrubber(
             "caption": caption(index),
             "facts": facts,
             "bars": [markup.bar(str(k), shares[k], markup.role_of(k, digit.label, aim)) for k in range(10)],
-            "verdict": conclusions.verdict(digit.label, digit.reading, reading, shares[reading], target),
+            "verdict": conclusions.verdict(digit.label, digit.prediction, prediction, shares[prediction], target),
         }
 
-    def png(index: int) -> tuple[str, bytes]:
-        return "digit.png", markup.png(markup.digit_image(frames[index]))
+    def file(index: int) -> tuple[str, bytes]:
+        return "digit.png", png(markup.digit_image(frames[index]))
 
     Scrubber(f"scrubber.{handle.name}", (frames.tobytes(), digit.label, target, label)).show(
         "digit",
         label,
-        digit.image,
+        digit.image.reshape(28, 28),
         len(frames),
         frame,
         at=min(handle.value, len(frames) - 1),
         on_release=handle.set,
-        png=(no_file or png) if download else None,
+        png=(no_file or file) if download else None,
     )

@@ -41,7 +41,7 @@ def saliency_curve(pixels: int) -> Floats:
 
 
 @shared
-def readings(method: str, epsilon: int, rules: str) -> Classes:
+def predictions(method: str, epsilon: int, rules: str) -> Classes:
     return digits.load().attacked_readings(method, epsilon, rules=rules).astype(np.uint8)
 
 

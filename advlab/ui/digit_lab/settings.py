@@ -7,9 +7,9 @@ from advlab.digits.attacks import CLASSIC_METHODS
 from advlab.digits.specimen import Specimen
 from advlab.ui.digit_lab.player import SHOWPIECE
 from advlab.ui.fields import Choice, Flag, Number
-from advlab.ui.frame import predictions
 from advlab.ui.links import Link
 from advlab.ui.location import Query
+from advlab.ui.shell import predictions
 
 LARGEST_EPSILON = 100
 LAST_DIGIT = 16_799

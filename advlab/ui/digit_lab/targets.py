@@ -34,10 +34,10 @@ def _grid(digit: Specimen, method: str, epsilon: int) -> None:
             spent, result = digit.least_toward(target, epsilon)
         else:
             spent, result = epsilon, digit.frames(method, epsilon, target, settings.rules(method))[-1]
-        reading = digit.lab.predict(result)[0]
+        prediction = digit.lab.predict(result)[0]
         early = f" at ε = {spent}" * (spent < epsilon)
-        caption = f"◆ reads {target}{early}" if reading == target else f"× {target} missed: {reading}"
-        items.append(markup.Figure(markup.digit_image(result), caption, "target" if reading == target else "miss"))
+        caption = f"◆ reads {target}{early}" if prediction == target else f"× {target} missed: {prediction}"
+        items.append(markup.Figure(markup.digit_image(result), caption, "target" if prediction == target else "miss"))
     reached = sum(item.role == "target" for item in items)
     markup.verdict(
         f"This {digit.label} reaches {reached} of 9 targets within ε = {epsilon}.",
@@ -48,7 +48,7 @@ def _grid(digit: Specimen, method: str, epsilon: int) -> None:
 
 def _easy_and_hard(method: str, rules: str) -> None:
     lab, epsilon, scores = digits.load(), link.epsilon.value, results.mean_logits()
-    counts = mistakes(lab.labels, results.readings(method, epsilon, rules))
+    counts = mistakes(lab.labels, results.predictions(method, epsilon, rules))
     aims = {
         "Natural": analysis.natural_targets(counts, scores),
         "Least natural": analysis.least_natural_targets(counts, scores),

@@ -54,10 +54,10 @@ def _jacobian(digit: Specimen, target: int | None) -> None:
 
 def _plane(digit: Specimen, target: int | None) -> None:
     offsets = np.arange(-REACH, REACH + 1, dtype=np.float32)
-    readings = digit.plane(digit.heading("fgsm", target), offsets)
-    aim = readings[REACH, -1] if target is None else target
+    predictions = digit.plane(digit.direction("fgsm", target), offsets)
+    aim = predictions[REACH, -1] if target is None else target
     # The true digit and the one attacked toward keep their colours, and other digits alternate in grey.
-    shades = np.select([readings == digit.label, readings == aim], [0, 1], 2 + readings % 2)
+    shades = np.select([predictions == digit.label, predictions == aim], [0, 1], 2 + predictions % 2)
     scale = [theme.TRUE, theme.TARGET, theme.NEUTRAL, "#c4c7cd"]
     regions = {
         "type": "heatmap",
@@ -71,7 +71,7 @@ def _plane(digit: Specimen, target: int | None) -> None:
         "showscale": False,
         "hoverinfo": "skip",
     }
-    places = {int(k): _middle(np.argwhere(readings == k)) - REACH for k in np.unique(readings)}
+    places = {int(k): _middle(np.argwhere(predictions == k)) - REACH for k in np.unique(predictions)}
     names = {
         "type": "scatter",
         "mode": "text",
@@ -100,7 +100,7 @@ def _plane(digit: Specimen, target: int | None) -> None:
         height=300,
         alt="What the model reads in the plane spanned by the attack's direction and a random one.",
     )
-    aimed, random = (_to_boundary(line) for line in (readings[REACH, REACH:], readings[REACH:, REACH]))
+    aimed, random = (_to_boundary(line) for line in (predictions[REACH, REACH:], predictions[REACH:, REACH]))
     st.markdown(conclusions.boundary(aimed, random, REACH))
 
 
@@ -109,8 +109,8 @@ def _middle(points: np.ndarray) -> np.ndarray:
     return np.asarray(points[np.square(points - points.mean(0)).sum(1).argmin()])
 
 
-def _to_boundary(readings: np.ndarray) -> int | None:
-    changes = np.flatnonzero(readings != readings[0])
+def _to_boundary(predictions: np.ndarray) -> int | None:
+    changes = np.flatnonzero(predictions != predictions[0])
     return int(changes[0]) if len(changes) else None
 
 

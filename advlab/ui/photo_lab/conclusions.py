@@ -3,32 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from advlab.server.outcomes import Outcome
+from advlab.server.recipes import Recipe
 from advlab.ui import words
 from advlab.ui.markup import Cell
-from advlab.ui.photo_lab.recipe import Outcome, Recipe
-
-_PGD = (
-    "**PGD**, projected gradient descent, takes a small step that way, pulls the picture back to within {budget} "
-    "of the original, and repeats"
-)
-_METHODS = {
-    "PGD": _PGD.format(budget="**ε**")
-    + r": $x \leftarrow \operatorname{clip}(x - \text{step size} \cdot \operatorname{sign} \nabla \text{loss})$.",
-    "FGSM": "**FGSM**, the fast gradient sign method, moves every pixel that way by **ε**, once: "
-    r"$x \leftarrow \operatorname{clip}(x - \varepsilon \operatorname{sign} \nabla \text{loss})$.",
-    "PGD, L2": _PGD.format(budget="a total **length**") + ".",
-    "Smallest change": "This search follows it, shortens the change whenever the network is fooled, and lengthens it "
-    "whenever it is not.",
-}
 
 
 def explanation(recipe: Recipe) -> str:
-    if recipe.attack == "query_attack":
-        return (
-            "This attacker has no gradient. It repaints one random square by ±ε, asks for the probabilities, and "
-            "keeps the change if it helped."
-        )
-    text = f"The **gradient** tells, for each pixel, which way helps the attacker. {_METHODS[recipe.method]}"
+    text = recipe.attack.explanation
     if recipe.arguments.get("transfer"):
         text += " This run is **made to carry over**, which makes it slower to fool the network that it attacks."
     return text
@@ -41,10 +23,10 @@ def record(outcome: Outcome) -> tuple[Cell, Cell]:
         result = "had nothing to do"
     else:
         result = "reached it" if outcome.succeeded else "missed it" if outcome.final else "stopped short of it"
-    cost = f"{words.counted(frame.number, *recipe.nouns)}, {frame.seconds:.1f} s"
+    cost = f"{recipe.attack.counted(frame.number)}, {frame.seconds:.1f} s"
     sizes = f"L∞ {frame.size.largest}, L2 {frame.size.length:.2f}"
     won = outcome.succeeded and not outcome.aimless
-    return Cell(recipe.aim, recipe.budget), Cell(result, f"{cost}; {sizes}", "target" if won else "")
+    return Cell(recipe.aim, recipe.means), Cell(result, f"{cost}; {sizes}", "target" if won else "")
 
 
 def noise(strength: int, stays: bool, guessed: str | None) -> str:
@@ -104,8 +86,8 @@ def _why_not(outcome: Outcome, has_switch: bool) -> str:
     if not outcome.final:
         return "It was stopped before its end."
     if not outcome.succeeded:
-        return f"It did not reach its aim on {recipe.subject.title} itself."
-    if not (has_switch and recipe.attack == "pgd"):
+        return f"It did not reach its aim on {recipe.victim.title} itself."
+    if not (has_switch and recipe.attack.has_variants):
         return ""
     if recipe.arguments.get("transfer"):
         return "A larger budget, more steps or a second attacked network may help."

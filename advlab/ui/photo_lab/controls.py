@@ -6,43 +6,68 @@ from typing import Any
 
 import streamlit as st
 
+from advlab.photos.attack_table import ATTACKS, Attack
+from advlab.server.pictures import Picture
+from advlab.server.victims import Victim
 from advlab.ui import words, work
-from advlab.ui.fields import Field
-from advlab.ui.photo_lab import settings
-from advlab.ui.photo_lab.pictures import Picture
+from advlab.ui.fields import Field, Number
+from advlab.ui.photo_lab import answers, pictures, settings
+from advlab.ui.photo_lab.fields import HAS_OWN_MODEL
 from advlab.ui.photo_lab.settings import StopSignLink as link
-from advlab.ui.photo_lab.subject import Subject
 
-IN_VIEW = ("epsilon", "step_size", "steps", "queries")
+SLIDERS: dict[Number[Any], str] = {
+    link.length: "Length of the change (L2, 0–1 scale)",
+    link.search_steps: "Steps",
+    link.queries: "Most queries",
+}
+BOXES: dict[Number[Any], str] = {link.step_size: "Step size", link.steps: "Steps"}
+
+
+def picture() -> Picture:
+    """With the network too, if the lab was started with a model of its own."""
+    link.network.select_if_own()
+    return pictures.choose(settings.current_victim().description)
 
 
 def target() -> None:
-    link.target.select("Target", help="What the network should say. Type to search the classes.")
+    link.target.select("What the network should say. Type to search the classes.")
+
+
+def _attack() -> Attack:
+    return ATTACKS[link.attacker.value]
+
+
+def with_room(fields: Mapping[str, Any]) -> set[str]:
+    """The arguments, of those with a control in view, that advice may ask for more of."""
+    return {name for name, field in fields.items() if name == "step_size" or field.value < field.high}
+
+
+def in_view() -> set[str]:
+    """The steps of an attack that has a fixed number can be changed too, by choosing another."""
+    fields = link.fields()
+    return with_room({name: fields[setting] for name, setting in _attack().settings.items()}) | set(_attack().fixed)
 
 
 def budget() -> None:
-    attacker = link.attacker.value
-    if attacker == "smallest":
-        link.search_steps.slider("Steps")
-    elif attacker == "l2":
-        link.length.slider("Length of the change (L2, 0–1 scale)", format="%g")
-        link.steps.box("Steps")
-    else:
+    """The controls that the attack's row in the table names."""
+    wanted = _attack().settings.values()
+    if "epsilon" in wanted:
         link.epsilon.slider(
             f"Budget {words.epsilon(link.epsilon.value)}",
             format="%g",
             help="The most that any colour of any pixel may change, in grey levels out of 255.",
         )
-    if attacker == "query":
-        link.queries.slider("Most queries")
-    elif attacker == "pgd":
+    for slider, label in SLIDERS.items():
+        if slider.name in wanted:
+            slider.slider(label, format="%g")
+    if boxes := [box for box in BOXES if box.name in wanted]:
         with st.container(horizontal=True):
-            link.step_size.box("Step size", format="%g")
-            link.steps.box("Steps")
+            for box in boxes:
+                box.box(BOXES[box], format="%g" if box is link.step_size else None)
 
 
 def carry_over() -> None:
-    usable = link.attacker.value in settings.GRADIENT_STEPS
+    usable = _attack().has_variants
     link.transfer.toggle("**Make it carry over**", disabled=not usable)
     st.caption(
         "Adds momentum, random resizing and a logit loss, so that the attack fits no single network too well. "
@@ -62,9 +87,9 @@ def more(picture: Picture, *, with_switch: bool) -> None:
 
 
 def _changed() -> list[str]:
-    stepped, networks = link.attacker.value in settings.GRADIENT_STEPS, settings.current_networks()
+    stepped, victim = _attack().has_variants, settings.current_victim()
     notes = {
-        Subject(networks).title: networks != (link.network.default,),
+        victim.title: len(victim.networks) > 1 or (victim != Victim() and not HAS_OWN_MODEL),
         "a random start": stepped and link.random_start.value,
         f"ending early at {link.confidence.value:.0%}": stepped and link.stop_early.value,
         f"seed {link.seed.value}": link.seed.value != link.seed.default,
@@ -80,16 +105,16 @@ def _more(picture: Picture, with_switch: bool) -> None:
 
     st.caption("Choose the target for me")
     with work.plain_failures("shortcuts"), st.container(horizontal=True, gap="xsmall"):
-        ranked = (-Subject(settings.current_networks()).probabilities(picture)).argsort().tolist()
+        ranked = (-answers.probabilities(settings.current_victim(), picture)).argsort().tolist()
         st.button("Runner-up", on_click=link.target.set, args=(ranked[1],), size="small")
         st.button("Random", on_click=lambda: link.target.set(random.choice(ranked[1:])), size="small")
         st.button("Least likely", on_click=link.target.set, args=(ranked[-1],), size="small")
 
-    if link.network.select("Network") in settings.SMALL_NETWORKS:
+    if settings.partners(link.network.value if HAS_OWN_MODEL else link.network.select("Network")):
         link.also.pills("Fool these at once, too", help="Their logits are averaged with the first network's.")
     else:
-        st.caption("This network is too large to be attacked together with another.")
-    if link.attacker.value in settings.GRADIENT_STEPS:
+        st.caption("This network can't be attacked together with another here.")
+    if _attack().has_variants:
         if with_switch:
             carry_over()
         link.random_start.toggle("Random start")

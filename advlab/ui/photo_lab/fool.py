@@ -2,18 +2,17 @@
 
 import streamlit as st
 
-from advlab.ui import frame
-from advlab.ui.photo_lab import attention, comparison, conclusions, controls, pictures, settings, takeaway
+from advlab.server.outcomes import Outcome, Reel
+from advlab.ui import shell
+from advlab.ui.photo_lab import comparison, conclusions, controls, saliency, settings, takeaway
 from advlab.ui.photo_lab.player import Player
-from advlab.ui.photo_lab.recipe import Outcome
-from advlab.ui.photo_lab.reel import Reel
 from advlab.ui.photo_lab.settings import StopSignLink as link
 
 
 def show() -> None:
-    side, stage = frame.controls_and_stage()
+    side, stage = shell.controls_and_stage()
     with side:
-        picture = pictures.choose()
+        picture = controls.picture()
         recipe = settings.current_recipe(picture)
         controls.target()
         if carrying := bool(recipe.arguments.get("transfer")):
@@ -22,11 +21,11 @@ def show() -> None:
         controls.more(picture, with_switch=not carrying)
         link.attacker.select("Method")
     with stage:
-        if Player(settings.SLOT, controls.IN_VIEW, details=_details).show(recipe):
+        if Player(settings.SLOT, controls.in_view(), details=_details).show(recipe):
             comparison.show(recipe)
         st.caption(conclusions.explanation(recipe))
 
 
 def _details(reel: Reel, step: Outcome | None) -> None:
-    attention.show(step)
+    saliency.show(step)
     takeaway.show(reel, step)

@@ -3,85 +3,90 @@
 import streamlit as st
 from PIL import Image
 
-from advlab.photos import images, samples
-from advlab.photos.labels import STREET_SIGN
-from advlab.photos.pixels import SIDE, with_noise, with_noise_like
-from advlab.ui import frame, markup, runs, work
-from advlab.ui.photo_lab import conclusions, pictures, reel, settings
+from advlab.networks import decoding
+from advlab.networks.imagenet import IMAGENET, STREET_SIGN
+from advlab.photos import samples
+from advlab.photos.pixels import with_noise, with_noise_like
+from advlab.server.victims import Victim
+from advlab.ui import markup, runs, shell, work
+from advlab.ui.photo_lab import answers, conclusions, pictures, settings
+from advlab.ui.photo_lab.captions import says, top_bars
 from advlab.ui.photo_lab.settings import StopSignLink as link
-from advlab.ui.photo_lab.subject import Subject, reading, top_bars
 
 
 def look() -> None:
-    controls, stage = frame.controls_and_stage()
+    controls, stage = shell.controls_and_stage()
     with controls:
-        picture = pictures.choose(camera=True)
-        subject = Subject((link.network.select("Network"),))
+        victim = Victim((link.network.value,))
+        picture = pictures.choose(victim.description, camera=True)
+        link.network.select("Network")
         st.caption(
-            f"{images.FORMAT_NAMES}, up to {images.MAX_MEGABYTES} MB. It is resized to {SIDE}×{SIDE}, as the "
-            "networks need, and kept only until this tab is closed."
+            f"{decoding.FORMAT_NAMES}, up to {decoding.MAX_MEGABYTES} MB. It is made "
+            f"{victim.description.takes}, as the network needs, and kept only until this tab is closed."
         )
     with stage, work.plain_failures("look"):
-        clean = subject.probabilities(picture)
+        clean = answers.probabilities(victim, picture)
         label = int(clean.argmax())
-        markup.verdict(f"{subject.title} says {reading(clean)}.", "true")
-        markup.cards([("What the network sees", picture.image, top_bars(clean, label, None))])
+        markup.verdict(f"{victim.title} says {says(victim, clean)}.", "true")
+        markup.cards([("What the network sees", picture.image, top_bars(victim, clean, label, None))])
         notes = [samples.SAMPLES[picture.sample].credit if picture.sample else ""]
-        notes.append(
-            f"The network runs on {subject.device()}, and must choose among ImageNet's {len(clean):,} classes."
-        )
-        if label == STREET_SIGN:
+        notes.append(f"The network runs on {answers.device(victim)}, and must choose among its {len(clean):,} classes.")
+        if victim.name(label) == IMAGENET.class_name(STREET_SIGN):
             notes.append("There is none for a stop sign: “street sign” is the nearest.")
         st.caption(" ".join(notes))
 
-        others = [
-            Subject((name,)) for name in link.witnesses.pills("Ask other networks") if name != subject.networks[0]
-        ]
+        others = [Victim((name,)) for name in link.witnesses.pills("Ask other networks") if name != victim.networks[0]]
         for other in others:
-            st.markdown(f"{other.title} says {reading(other.probabilities(picture))}.")
+            answer = answers.probabilities(other, pictures.current(other.description))
+            st.markdown(f"{other.title} says {says(other, answer)}.")
 
 
 def noise() -> None:
-    controls, stage = frame.controls_and_stage()
+    controls, stage = shell.controls_and_stage()
     with controls:
-        picture = pictures.choose()
+        victim = Victim((link.network.value,))
+        picture = pictures.choose(victim.description)
         strength = link.noise.slider("Noise, in grey levels")
         st.caption(
             f"Each colour of each pixel goes up or down by {strength} ({strength / 255:.3f} on a 0–1 scale) at random."
         )
-        subject = Subject((link.network.select("Network"),))
+        link.network.select("Network")
     with stage, work.plain_failures("noise"):
-        clean = subject.probabilities(picture)
+        clean = answers.probabilities(victim, picture)
         label = int(clean.argmax())
-        question = f"{subject.title} says {reading(clean)}. What if every pixel changes by {strength} at random?"
-        if (guessed := frame.guess(link.guess, question)) is None:
-            markup.cards([("The clean picture", picture.image, top_bars(clean, label, None))])
+        question = f"{victim.title} says {says(victim, clean)}. What if every pixel changes by {strength} at random?"
+        if (guessed := shell.guess(link.guess, question, (victim, picture, strength))) is None:
+            markup.cards([("The clean picture", picture.image, top_bars(victim, clean, label, None))])
             return
 
-        noisy, grey = picture.changed_to(with_noise(picture.image, strength)), Image.new("RGB", (SIDE, SIDE), "grey")
+        noisy, grey = (
+            picture.changed_to(with_noise(picture.image, strength)),
+            Image.new(picture.image.mode, picture.image.size, "grey"),
+        )
         shown = {
             "The picture with noise": noisy,
             "The noise alone, on grey": picture.changed_to(with_noise(grey, strength)),
         }
         cards = [
-            (title, one.image, top_bars(subject.probabilities(one), label, None, 4)) for title, one in shown.items()
+            (title, one.image, top_bars(victim, answers.probabilities(victim, one), label, None, 4))
+            for title, one in shown.items()
         ]
         control_says = None
-        if attack := reel.outcome_of(runs.find(settings.SLOT, recipe := settings.current_recipe(picture))):
+        if attack := answers.outcome_of(runs.find(settings.SLOT, recipe := settings.current_recipe(picture))):
             control = picture.changed_to(with_noise_like(picture.image, attack.image))
-            control_says = int(recipe.subject.probabilities(control).argmax())
+            control_says = answers.label(recipe.victim, control)
             shown = {
-                f"Your attack on {recipe.subject.title}: {recipe.budget}": attack.picture,
+                f"Your attack on {recipe.victim.title}: {recipe.means}": attack.picture,
                 "The control: noise as large as that attack": control,
             }
             for title, one in shown.items():
-                answer = recipe.subject.probabilities(one)
-                cards.append((title, one.image, top_bars(answer, attack.label, recipe.target, 4)))
+                answer = answers.probabilities(recipe.victim, one)
+                cards.append((title, one.image, top_bars(victim, answer, attack.label, recipe.target, 4)))
 
-        after = subject.probabilities(noisy)
+        after = answers.probabilities(victim, noisy)
         stays = bool(after.argmax() == label)
         markup.verdict(
-            f"With noise of {strength}, {subject.title} {'still' if stays else 'now'} says {reading(after)}.",
+            f"With noise of {strength}, {victim.title} {'still' if stays else 'now'} says {says(victim, after)}.",
             "true" if stays else "other",
         )
         markup.cards(cards)

@@ -1,16 +1,19 @@
 """Choosing a picture: a sample, an upload or the camera. A visitor's own is kept by their tab."""
 
-import hashlib
 import json
 from base64 import b64decode, b64encode
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Mapping
 
 import streamlit as st
-from PIL import Image
 
-from advlab.photos import images, samples
-from advlab.ui import markup, storage, uploads
+from advlab.networks.decoding import View, decode
+from advlab.networks.description import Description, read_for
+from advlab.networks.imagenet import IMAGENET
+from advlab.photos import samples
+from advlab.photos.images import png
+from advlab.server import offer
+from advlab.server.pictures import Picture, sample
+from advlab.ui import storage, uploads
 from advlab.ui.fields import Choice, Flag
 from advlab.ui.links import Link
 
@@ -24,53 +27,37 @@ class PhotoLink(Link):
     crop = Flag(False)
 
 
-@dataclass(frozen=True)
-class Picture:
-    digest: str
-    sample: str | None
-    crop: bool
-    image: Image.Image = field(compare=False, repr=False)
-
-    @classmethod
-    def of(cls, image: Image.Image, sample: str | None = None, crop: bool = False) -> "Picture":
-        return cls(hashlib.sha256(image.tobytes()).hexdigest(), sample, crop, image)
-
-    @property
-    def public(self) -> bool:
-        return self.sample is not None
-
-    def changed_to(self, image: Image.Image) -> "Picture":
-        """A picture made from this one, which is as private as it is."""
-        return self.of(image, self.sample, self.crop)
-
-    def private(self) -> "Picture":
-        return replace(self, sample=None)
+# A visitor's picture is kept only as the networks on offer see it, whole and cropped.
+Views = dict[str, Picture]
 
 
-@cache
-def sample(name: str, crop: bool = False) -> Picture:
-    return Picture.of(samples.sample(name, crop=crop), name, crop)
-
-
-Views = dict[bool, Picture]  # By whether they are cropped.
-_VIEW_NAMES = {False: "whole", True: "square"}
+def _view_name(network: Description, crop: bool) -> str:
+    ordinary = network.takes == IMAGENET.takes and not network.prepare
+    return ("square" if crop else "whole") + ("" if ordinary else " for the model")
 
 
 def read(data: bytes) -> Views:
-    views = images.read_views(data, list(_VIEW_NAMES))
-    return {crop: Picture.of(view, crop=crop) for crop, view in zip(_VIEW_NAMES, views, strict=True)}
+    networks = [offered.description for offered in offer.OFFERS.values()]
+    wanted = {_view_name(network, crop): (network, crop) for network in networks for crop in (False, True)}
+    return dict(zip(wanted, map(Picture.of, read_for(data, list(wanted.values()))), strict=True))
+
+
+def view(views: Mapping[str, Picture], network: Description, crop: bool) -> Picture:
+    # If the server has since been started with another model, its view is made from the ordinary one.
+    kept = views.get(_view_name(network, crop)) or views[_view_name(IMAGENET, crop)]
+    fits = (kept.image.size, kept.image.mode) == (network.size[::-1], network.mode)
+    return Picture(kept.digest, None, crop, kept.image) if fits else Picture.of(network.read(kept.image), crop=crop)
 
 
 def _encode(views: Views) -> str:
-    files = {_VIEW_NAMES[crop]: b64encode(markup.png(view.image)).decode() for crop, view in views.items()}
+    files = {name: b64encode(png(picture.image)).decode() for name, picture in views.items()}
     return json.dumps({"version": 1, "views": files})
 
 
 def _decode(text: str) -> Views:
     files = json.loads(text)["views"]
-    return {
-        crop: Picture.of(images.read_image(b64decode(files[name])), crop=crop) for crop, name in _VIEW_NAMES.items()
-    }
+    names = {"whole", "square"} | ({"whole for the model", "square for the model"} & set(files))
+    return {name: Picture.of(decode(b64decode(files[name]), [View(None, False)])[0]) for name in names}
 
 
 def stored(name: str) -> storage.Stored[Views]:
@@ -80,17 +67,22 @@ def stored(name: str) -> storage.Stored[Views]:
 _own = stored("picture")
 
 
-def choose(*, camera: bool = False) -> Picture:
+def current(network: Description) -> Picture:
     name, crop = PhotoLink.picture.value, PhotoLink.crop.value
-    own = storage.wait_for(_own) if name == OWN else _own.value
-    picture = sample(name, crop) if name != OWN else own.get(crop) or sample(PhotoLink.picture.default, crop)
+    if name == OWN and (own := storage.wait_for(_own)):
+        return view(own, network, crop)
+    return sample(PhotoLink.picture.default if name == OWN else name, crop, network)
+
+
+def choose(network: Description, *, camera: bool = False) -> Picture:
+    picture = current(network)
     credit = samples.SAMPLES[picture.sample].credit if picture.sample else None
-    PhotoLink.picture.select("Picture", without=() if own else (OWN,), filter_mode=None, help=credit)
-    if name == OWN and not own:
+    name = PhotoLink.picture.select("Picture", without=() if _own.value else (OWN,), filter_mode=None, help=credit)
+    if name == OWN and picture.sample:
         st.info("A link carries nobody's own picture. Upload yours: meanwhile, here is the stop sign.")
     uploads.upload("picture", "Upload a picture", _take, camera=camera)
     # The switch is on the first step, and follows the picture to every view in which it is on.
-    if camera or crop:
+    if camera or picture.crop:
         PhotoLink.crop.toggle("Crop to a square")
     return picture
 

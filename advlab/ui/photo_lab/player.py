@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import streamlit as st
 
-from advlab.jobs import Status
-from advlab.ui import frame, markup, runs, words, work
+from advlab.photos.images import png
+from advlab.server.outcomes import Outcome, Reel
+from advlab.server.recipes import Recipe
+from advlab.server.worker import Status
+from advlab.ui import runs, shell, work
 from advlab.ui.components.scrubber import Scrubber, text
-from advlab.ui.photo_lab import captions
-from advlab.ui.photo_lab.recipe import Outcome, Recipe
-from advlab.ui.photo_lab.reel import Reel
+from advlab.ui.photo_lab import answers, captions
 
 FIRST_FRAME_SECONDS = 0.25
 ATTACK = runs.Errand("Your attack is still running.", "Your attack has finished.")
@@ -35,30 +36,30 @@ class Player:
         buttons = st.container(horizontal=True, vertical_alignment="center")
         with work.plain_failures(self.slot):
             with buttons:
-                frame.main_button(self.button, self.slot, lambda: self._start(recipe))
+                shell.main_button(self.button, self.slot, lambda: self._start(recipe))
             if run := runs.find(self.slot, recipe):
                 run.on_show = True
-            reel = Reel.of(recipe, run)
+            reel = _reel(recipe, run)
             status = reel.status
             stop = run.ticket.stop if run else None
             buttons.button("Stop", key=f"stop.{self.slot}", disabled=status.ended, on_click=stop)
             if self.look == "photo":
-                buttons.caption(f"{recipe.subject.title} on {recipe.subject.device()}", width="content")
+                buttons.caption(f"{recipe.victim.title} on {answers.device(recipe.victim)}", width="content")
             _watch(self, recipe, run, status.ended)
 
             last = reel.last()
             if status.error:
                 st.error(status.error)
             elif last and not last.final:
-                st.caption(f"Stopped after {last.frame.number} of {words.counted(recipe.total, *recipe.nouns)}.")
+                st.caption(f"Stopped after {last.frame.number} of {recipe.attack.counted(recipe.total)}.")
             return last
         return None
 
     def _start(self, recipe: Recipe) -> None:
-        recipe.subject.download()
+        answers.download(recipe.victim)
         if self.on_start:
             self.on_start()
-        kind = f"{recipe.attack} {recipe.subject}"
+        kind = f"{recipe.method} {recipe.victim}"
         ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, kind, self.errand).ticket
         if ticket.ask().state == "running":
             ticket.ask(patience=FIRST_FRAME_SECONDS)
@@ -68,7 +69,7 @@ class Player:
 def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool) -> None:
     """The only part of the page that is drawn again as frames arrive or the handle moves."""
     with work.plain_failures(f"{player.slot}_step"):
-        reel = Reel.of(recipe, run)
+        reel = _reel(recipe, run)
         status = reel.status
         if status.ended and not had_ended:
             st.rerun()
@@ -79,7 +80,7 @@ def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool
         judged = {index: outcome for index in {status.frames, chosen} if (outcome := reel.judged(index))}
         scrubber.show(
             player.look,
-            recipe.units[0],
+            recipe.attack.nouns[0].capitalize(),
             np.asarray(recipe.picture.image),
             1 + status.frames,
             lambda index: _described(reel, index),
@@ -93,12 +94,16 @@ def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool
             ],
             notice=None if status.ended else _notice(status, recipe),
             curves=captions.curve_names(recipe, reel.label),
-            span=0 if recipe.attack == "query_attack" else recipe.total,
+            span=recipe.total if recipe.attack.uses_gradient else 0,  # A search by queries mostly ends early.
         )
         if status.ended and status.frames and chosen not in judged:
             st.info(f"To save memory the server has let go of this step. Press “{player.button}” to make it again.")
         elif judged and player.details:
             player.details(reel, None if scrubber.replaying else judged[chosen])
+
+
+def _reel(recipe: Recipe, run: runs.Run | None) -> Reel:
+    return Reel.of(recipe, run.ticket if run else None, answers.probabilities)
 
 
 def _in_view(player: Player) -> set[str]:
@@ -114,7 +119,7 @@ def _described(reel: Reel, index: int) -> dict[str, Any] | None:
 
 def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:
     outcome = reel.judged(index)
-    return (f"adversarial-step-{outcome.frame.number}.png", markup.png(outcome.image)) if outcome else None
+    return (f"adversarial-step-{outcome.frame.number}.png", png(outcome.image)) if outcome else None
 
 
 def _poll_seconds(status: Status) -> float:
@@ -125,4 +130,4 @@ def _poll_seconds(status: Status) -> float:
 
 
 def _notice(status: Status, recipe: Recipe) -> str:
-    return work.place_in_line(status) if status.state == "waiting" else f"Attacking {recipe.subject.title}…"
+    return work.place_in_line(status) if status.state == "waiting" else f"Attacking {recipe.victim.title}…"

@@ -3,28 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from advlab.photos import catalogue
-from advlab.photos.labels import SOMBRERO, class_names
+from advlab.photos.attack_table import ATTACKS
+from advlab.server import offer
+from advlab.server.pictures import Picture
+from advlab.server.recipes import MOST_STEPS, Recipe
+from advlab.server.victims import Victim
 from advlab.ui import location
 from advlab.ui.fields import Choice, Field, Flag, Number, Several
-from advlab.ui.frame import predictions
-from advlab.ui.photo_lab.pictures import PhotoLink, Picture
-from advlab.ui.photo_lab.recipe import MOST_STEPS, Recipe
-from advlab.ui.photo_lab.subject import NETWORK_TITLES, Subject
+from advlab.ui.photo_lab.fields import NETWORK_TITLES, NetworkChoice, Target
+from advlab.ui.photo_lab.pictures import PhotoLink
+from advlab.ui.shell import predictions
 
 SLOT = "stop_sign"
-CLASSES = {index: f"{name} ({index})" for index, name in enumerate(class_names())}
-TARGETS: dict[int | None, str] = {None: "Any wrong class (untargeted)", **dict(CLASSES.items())}
-ATTACKERS = {
-    "pgd": "PGD: many small steps",
-    "fgsm": "FGSM: one big step",
-    "l2": "PGD with an L2 budget",
-    "smallest": "The smallest change",
-    "query": "No gradients, only queries",
-}
 # VGG-16 and another network under attack together would not fit a free host's memory.
-SMALL_NETWORKS = {name: title for name, title in NETWORK_TITLES.items() if catalogue.entry(name).megabytes < 200}
-GRADIENT_STEPS = ("pgd", "fgsm", "l2")
+SMALL_NETWORKS = {name: offered.title for name, offered in offer.OFFERS.items() if (offered.megabytes or 0) < 200}
 
 
 class StopSignLink(PhotoLink):
@@ -38,12 +30,12 @@ class StopSignLink(PhotoLink):
             "transfer": "4 Does it carry over?",
         },
     )
-    network = Choice(catalogue.DEFAULT, NETWORK_TITLES)
+    network = NetworkChoice(every=True)
     noise = Number(8, 0, 64)
     guess = predictions(changes="It changes its mind", stays="It says the same")
 
-    attacker = Choice("pgd", ATTACKERS)
-    target = Choice(SOMBRERO, TARGETS)
+    attacker = Choice("pgd", {method: attack.menu for method, attack in ATTACKS.items() if attack.menu})
+    target = Target(optional=True)
     epsilon = Number(8.0, 0.0, 64.0, 1.0)
     step_size = Number(1.0, 0.05, 64.0, 0.25)
     steps = Number(10, 1, MOST_STEPS)
@@ -78,38 +70,34 @@ ATTACK_FIELDS = [
 ]
 
 
-def networks(query: Mapping[str, str]) -> tuple[str, ...]:
+def partners(first: str) -> list[str]:
+    """The networks that can be attacked together with this one."""
+    alike = [name for name in SMALL_NETWORKS if offer.description(name).shape == offer.description(first).shape]
+    return [name for name in alike if name != first] if first in SMALL_NETWORKS else []
+
+
+def victim(query: Mapping[str, str]) -> Victim:
     first = link.network.of(query)
-    return tuple(dict.fromkeys([first, *link.also.of(query)])) if first in SMALL_NETWORKS else (first,)
+    return Victim((first, *(name for name in link.also.of(query) if name in partners(first))))
 
 
 def recipe(picture: Picture, query: Mapping[str, str]) -> Recipe:
-    subject, attacker = Subject(networks(query)), link.attacker.of(query)
-    target, epsilon, seed = link.target.of(query), link.epsilon.of(query), link.seed.of(query)
-    if attacker == "smallest":
-        return Recipe.of(picture, subject, "smallest_change", target=target, steps=link.search_steps.of(query))
-    if attacker == "query":
-        queries = link.queries.of(query)
-        return Recipe.of(picture, subject, "query_attack", target=target, epsilon=epsilon, queries=queries, seed=seed)
-
-    budgets: dict[str, dict[str, Any]] = {
-        "pgd": {"epsilon": epsilon, "step_size": link.step_size.of(query), "steps": link.steps.of(query)},
-        "fgsm": {"epsilon": epsilon, "steps": 1},
-        "l2": {"epsilon": link.length.of(query), "steps": link.steps.of(query), "norm": "l2"},
-    }
-    random_start, transfer = link.random_start.of(query), link.transfer.of(query)
-    options = {
-        "random_start": random_start,
-        "transfer": transfer,
-        "seed": (random_start or transfer) and seed,
-        "stop_at": link.stop_early.of(query) and link.confidence.of(query),
-    }
-    chosen = {name: value for name, value in options.items() if value}
-    return Recipe.of(picture, subject, "pgd", target=target, **budgets[attacker], **chosen)
+    method, fields = link.attacker.of(query), link.fields()
+    arguments = {name: fields[setting].of(query) for name, setting in ATTACKS[method].settings.items()}
+    if ATTACKS[method].has_variants:
+        random_start, transfer = link.random_start.of(query), link.transfer.of(query)
+        variants = {
+            "random_start": random_start,
+            "transfer": transfer,
+            "seed": (random_start or transfer) and link.seed.of(query),
+            "stop_at": link.stop_early.of(query) and link.confidence.of(query),
+        }
+        arguments |= {name: value for name, value in variants.items() if value}
+    return Recipe.of(picture, victim(query), method, target=link.target.of(query), **arguments)
 
 
-def current_networks() -> tuple[str, ...]:
-    return networks(location.current().query)
+def current_victim() -> Victim:
+    return victim(location.current().query)
 
 
 def current_recipe(picture: Picture) -> Recipe:

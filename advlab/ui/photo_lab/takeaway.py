@@ -1,19 +1,19 @@
 """What a visitor can take home from a run, beside the PNG."""
 
+import math
 from collections.abc import Iterable
 from io import BytesIO
 
 import streamlit as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-from advlab.photos.labels import class_name
-from advlab.photos.pixels import SIDE
+from advlab.server.frames import Frame
+from advlab.server.outcomes import Outcome, Reel
 from advlab.ui import markup, words
 from advlab.ui.components import download
-from advlab.ui.photo_lab.recipe import Frame, Outcome
-from advlab.ui.photo_lab.reel import Reel
 
 ANIMATION_FRAMES = 30
+SLIDE_WIDTH = 224  # A smaller picture is enlarged, to leave room for its caption.
 
 
 def show(reel: Reel, step: Outcome | None) -> None:
@@ -28,7 +28,7 @@ def show(reel: Reel, step: Outcome | None) -> None:
         if step is None or not step.frame.number:
             st.caption("Let go of the handle on a step, or pause the replay, for the code that makes it.")
         else:
-            st.caption(f"This code makes {reel.recipe.nouns[0]} {step.frame.number}, the one on show.")
+            st.caption(f"This code makes {reel.recipe.attack.nouns[0]} {step.frame.number}, the one on show.")
             st.code(reel.recipe.code(None if step.final else step.frame.number), wrap_lines=True)
         st.caption("Only the PNG keeps the attack exactly. A GIF, a JPEG or a screenshot changes its pixels.")
 
@@ -51,7 +51,7 @@ def table(frames: Iterable[Frame], outcome: Outcome) -> str:
         [
             frame.number,
             top := int(frame.probabilities.argmax()),
-            class_name(top),
+            outcome.recipe.victim.name(top),
             *("" if k is None else f"{frame.probabilities[k]:.6g}" for k in (top, outcome.label, target)),
             frame.size.largest,
             f"{frame.size.length:.4f}",
@@ -65,10 +65,10 @@ def table(frames: Iterable[Frame], outcome: Outcome) -> str:
 
 def animation(frames: list[Frame], outcome: Outcome) -> bytes:
     original = outcome.recipe.picture.image
-    slides = [_slide(original, f"original: {class_name(outcome.label)}")]
+    slides = [_slide(original, f"original: {outcome.recipe.victim.name(outcome.label)}")]
     for frame in frames[:: -(len(frames) // ANIMATION_FRAMES + 1)][::-1]:
         top = int(frame.probabilities.argmax())
-        caption = f"{frame.number}: {class_name(top)} {words.probability(frame.probabilities[top])}"
+        caption = f"{frame.number}: {outcome.recipe.victim.name(top)} {words.probability(frame.probabilities[top])}"
         slides.append(_slide(frame.image(original), caption))
     file = BytesIO()
     pauses = [1500 if index in (0, len(slides) - 1) else 300 for index in range(len(slides))]
@@ -77,7 +77,8 @@ def animation(frames: list[Frame], outcome: Outcome) -> bytes:
 
 
 def _slide(image: Image.Image, caption: str) -> Image.Image:
-    slide = Image.new("RGB", (SIDE, SIDE + 26), "white")
+    image = ImageOps.scale(image, math.ceil(SLIDE_WIDTH / image.width), Image.Resampling.NEAREST)
+    slide = Image.new("RGB", (image.width, image.height + 26), "white")
     slide.paste(image)
-    ImageDraw.Draw(slide).text((SIDE / 2, SIDE + 13), caption, "black", anchor="mm", font_size=14)
+    ImageDraw.Draw(slide).text((image.width / 2, image.height + 13), caption, "black", anchor="mm", font_size=14)
     return slide.quantize(method=Image.Quantize.FASTOCTREE)

@@ -2,34 +2,44 @@
 
 import streamlit as st
 
-from advlab.photos import catalogue
+from advlab.networks import catalogue
+from advlab.photos.attack_table import ATTACKS
 from advlab.photos.pixels import with_noise_like
-from advlab.ui import frame, markup, work
-from advlab.ui.photo_lab import conclusions, controls, pictures, settings
+from advlab.server.offer import OFFERS
+from advlab.server.outcomes import Outcome
+from advlab.server.victims import Victim
+from advlab.ui import markup, shell, work
+from advlab.ui.photo_lab import answers, conclusions, controls, settings
+from advlab.ui.photo_lab.captions import outcome_cell
 from advlab.ui.photo_lab.player import Player
-from advlab.ui.photo_lab.recipe import Outcome
 from advlab.ui.photo_lab.settings import StopSignLink as link
-from advlab.ui.photo_lab.subject import Subject, outcome_cell
 
 
 def show() -> None:
-    side, stage = frame.controls_and_stage()
+    side, stage = shell.controls_and_stage()
     with side:
-        picture = pictures.choose()
+        picture = controls.picture()
         controls.carry_over()
         witnesses = link.witnesses.pills("Networks to ask")
         controls.budget()
-        if link.attacker.value == "pgd" and any(field.value < least for field, least in settings.STRONG.items()):
+        if _could_be_stronger():
             strong = "Use ε = {:g}, step size {:g} and {} steps".format(*settings.STRONG.values())
             st.button(strong, on_click=controls.setter(settings.STRONG), size="small")
         controls.target()
         link.attacker.select("Method")
         controls.more(picture, with_switch=False)
     with stage:
-        if outcome := Player(settings.SLOT, controls.IN_VIEW, look="compact").show(settings.current_recipe(picture)):
+        if outcome := Player(settings.SLOT, controls.in_view(), look="compact").show(settings.current_recipe(picture)):
             table(outcome, witnesses, has_switch=True)
         else:
             st.caption("Each attack ends with a table of what other networks make of the very same picture.")
+
+
+def _could_be_stronger() -> bool:
+    adjustable = ATTACKS[link.attacker.value].settings.values()
+    return all(field.name in adjustable for field in settings.STRONG) and any(
+        field.value < least for field, least in settings.STRONG.items()
+    )
 
 
 def table(outcome: Outcome, asked: tuple[str, ...], *, has_switch: bool) -> None:
@@ -38,24 +48,32 @@ def table(outcome: Outcome, asked: tuple[str, ...], *, has_switch: bool) -> None
     rows: list[list[markup.Cell | str]] = []
     witnesses = []
     with work.plain_failures("transfer"):
-        for name, entry in catalogue.NETWORKS.items():
-            attacked = name in recipe.subject.networks
-            if not attacked and name not in asked:
-                rows.append([entry.title, f"not asked ({entry.megabytes} MB)", "", ""])
+        for name, offered in OFFERS.items():
+            attacked, witness = name in recipe.victim.networks, Victim((name,))
+            if witness.description.shape != recipe.victim.description.shape:
+                rows.append([witness.title, "takes other pictures or classes", "", ""])
                 continue
-            answers = [Subject((name,)).probabilities(one) for one in seen]
-            agreed, after_noise, after_attack = (bool(answer.argmax() == outcome.label) for answer in answers)
+            if not attacked and name not in asked:
+                rows.append([witness.title, "not asked" + offered.title.removeprefix(witness.title), "", ""])
+                continue
+            found = [answers.probabilities(witness, one) for one in seen]
+            agreed, after_noise, after_attack = (bool(answer.argmax() == outcome.label) for answer in found)
             role = ("attacked" if attacked else "witness") + ("" if agreed else "; disagreed to begin with")
             rights = ("right", *["still right" if agreed else "right"] * 2)
             cells = [
-                outcome_cell(answer, outcome.label, recipe.target, right)
-                for answer, right in zip(answers, rights, strict=True)
+                outcome_cell(witness, answer, outcome.label, recipe.target, right)
+                for answer, right in zip(found, rights, strict=True)
             ]
-            rows.append([markup.Cell(entry.title, role), *cells])
+            rows.append([markup.Cell(witness.title, role), *cells])
             if agreed and not attacked:
-                transformer = entry.builder == "VisionTransformer"
+                transformer = name in catalogue.NETWORKS and catalogue.entry(name).builder == "VisionTransformer"
                 witnesses.append(conclusions.Witness(not after_attack, not after_noise, transformer))
-        header = ["Network", "Clean", "Noise of the same size", f"Attacked: {recipe.nouns[0]} {outcome.frame.number}"]
+        header = [
+            "Network",
+            "Clean",
+            "Noise of the same size",
+            f"Attacked: {recipe.attack.nouns[0]} {outcome.frame.number}",
+        ]
         markup.table("What each network says", header, rows)
         st.markdown(conclusions.transfer(outcome, witnesses, has_switch=has_switch))
-        st.caption(f"“Right” means agreeing with {recipe.subject.title} on the clean picture.")
+        st.caption(f"“Right” means agreeing with {recipe.victim.title} on the clean picture.")

@@ -1,12 +1,11 @@
 """What the sticker lab concludes from an outcome."""
 
-from advlab.photos.labels import class_name
 from advlab.ui import words
 
 
-def survey(label: int, target: int, hits: int, places: int, fresh: int, trials: int, guessed: str | None) -> str:
-    name = f"“{class_name(target)}”"
-    if label == target:
+def survey(says: str, target: str, hits: int, places: int, fresh: int, trials: int, guessed: str | None) -> str:
+    name = f"“{target}”"
+    if says == target:
         return f"The network says {name} without any sticker, so this picture can't show whether it works."
     return (
         words.mark_guess(guessed, "most" if hits > places / 2 else "few")

@@ -7,13 +7,14 @@ import numpy as np
 import streamlit as st
 from PIL import Image
 
-from advlab.photos.pixels import SIDE, control_sticker, with_sticker
-from advlab.ui import frame, markup, work
-from advlab.ui.photo_lab import pictures
-from advlab.ui.photo_lab.subject import Subject, reading, top_bars
+from advlab.photos.pixels import control_sticker, with_sticker
+from advlab.server.stickers import Sticker
+from advlab.server.victims import Victim
+from advlab.ui import markup, shell, work
+from advlab.ui.photo_lab import answers, pictures
+from advlab.ui.photo_lab.captions import says, top_bars
 from advlab.ui.sticker_lab import conclusions, settings
 from advlab.ui.sticker_lab.settings import StickerLink as link
-from advlab.ui.sticker_lab.stickers import Sticker
 
 GRID = 5
 TRIALS = 40
@@ -22,47 +23,55 @@ Marks = list[tuple[float, float, bool]]
 
 
 def show() -> None:
-    controls, board, answers = st.columns([3, 4, 4], gap="medium")
+    controls, board, verdicts = st.columns([3, 4, 4], gap="medium")
     with controls:
-        picture, sticker = pictures.choose(), settings.choose_sticker()
-        share = (sticker.image.width / SIDE) ** 2
+        victim = settings.choose_victim()
+        picture, sticker = pictures.choose(victim.description), settings.choose_sticker()
+        if not settings.suits(sticker, victim):
+            settings.save_and_load()
+            return
+        share = sticker.image.width**2 / (picture.image.width * picture.image.height)
         seen = "was learnt on it" if sticker.has_seen(picture) else "has **never seen** it"
         st.markdown(f"This **adversarial patch** covers {share:.0%} of the picture, and {seen}. Drag it about.")
-        guessed = frame.guess(link.guess, "Where on the picture will it work?")
+        guessed = shell.guess(link.guess, "Where on the picture will it work?", (victim, picture, sticker))
         summary = st.container()
         settings.save_and_load()
-    subject, marks = Subject(), Marks()
+    marks = Marks()
 
-    with answers, work.plain_failures("move"):
-        label = int(subject.probabilities(picture).argmax())
-        answer = subject.probabilities(sticker.on(picture, settings.centre()))
+    with verdicts, work.plain_failures("move"):
+        label = answers.label(victim, picture)
+        answer = answers.probabilities(victim, sticker.on(picture, settings.centre()))
         markup.verdict(
-            f"{subject.title} says {reading(answer)}.",
+            f"{victim.title} says {says(victim, answer)}.",
             markup.role_of(int(answer.argmax()), label, sticker.target),
         )
-        markup.bars(top_bars(answer, label, sticker.target))
+        markup.bars(top_bars(victim, answer, label, sticker.target))
         for kind in ("plain", "random"):
             control = with_sticker(picture.image, control_sticker(kind, sticker.image.width), settings.centre())
-            said = reading(subject.probabilities(picture.changed_to(control)))
+            said = says(victim, answers.probabilities(victim, picture.changed_to(control)))
             st.markdown(f"The control, a {kind} sticker of the same size here: {said}.")
 
         if guessed:
-            survey = _survey(subject, picture.image, sticker)
+            survey = _survey(victim, picture.image, sticker)
             marks, fresh = work.result_of(
-                "map", (picture, sticker), survey, GRID**2 + TRIALS, "Trying the sticker everywhere…"
+                "map", (victim, picture, sticker), survey, GRID**2 + TRIALS, "Trying the sticker everywhere…"
             )
             hits = sum(hit for *_, hit in marks)
-            summary.markdown(conclusions.survey(label, sticker.target, hits, len(marks), fresh, TRIALS, guessed))
+            summary.markdown(
+                conclusions.survey(
+                    victim.name(label), victim.name(sticker.target), hits, len(marks), fresh, TRIALS, guessed
+                )
+            )
     with board:
         settings.place(picture.image, sticker.image, marks=marks)
 
 
-def _survey(subject: Subject, image: Image.Image, sticker: Sticker) -> Iterator[tuple[Marks, int] | None]:
-    network = subject.build()
+def _survey(victim: Victim, image: Image.Image, sticker: Sticker) -> Iterator[tuple[Marks, int] | None]:
+    network = victim.build()
     from advlab.photos.stickers import fresh_scenes
 
-    edge = sticker.image.width / SIDE / 2
-    places = list(product(np.linspace(edge, 1 - edge, GRID).tolist(), repeat=2))
+    edges = (sticker.image.width / side / 2 for side in image.size)
+    places = list(product(*(np.linspace(edge, 1 - edge, GRID).tolist() for edge in edges)))
     scenes = (with_sticker(image, sticker.image, place) for place in places)
     hits = []
     for scene in chain(scenes, islice(fresh_scenes(network, image, sticker.image), TRIALS)):

@@ -5,14 +5,13 @@ from io import BytesIO
 import streamlit as st
 from PIL import Image, ImageDraw
 
-from advlab.photos.labels import class_name
+from advlab.server.stickers import Sticker
 from advlab.ui import markup, uploads, work
 from advlab.ui.components import download
-from advlab.ui.photo_lab import pictures
-from advlab.ui.photo_lab.subject import Subject, reading, top_bars
+from advlab.ui.photo_lab import answers, pictures
+from advlab.ui.photo_lab.captions import says, top_bars
 from advlab.ui.sticker_lab import settings
 from advlab.ui.sticker_lab.settings import StickerLink as link
-from advlab.ui.sticker_lab.stickers import Sticker
 
 CENTIMETRE = 100  # Pixels.
 
@@ -24,7 +23,7 @@ def show() -> None:
     with printing:
         sticker = settings.choose_sticker()
         size = link.centimetres.slider("Side, in centimetres")
-        markup.figures([markup.Figure(sticker.image, f"Aims for “{class_name(sticker.target)}”")], 1, rem=13)
+        markup.figures([markup.Figure(sticker.image, f"Aims for “{sticker.name}”")], 1, rem=13)
         download.button("Download the page (PDF)", "sticker.pdf", lambda: page(sticker, size))
         st.caption("An A4 page. Print it at actual size, in colour.")
         settings.save_and_load()
@@ -37,17 +36,20 @@ def show() -> None:
         uploads.upload(
             "print", "A photo of the print", lambda data: _photo.set(pictures.read(data)), camera=True, show_label=True
         )
-        photo = _photo.value.get(link.crop.toggle("Crop to a square"))
+        crop, victim = link.crop.toggle("Crop to a square"), settings.choose_victim()
+        photo = pictures.view(_photo.value, victim.description, crop) if _photo.value else None
     with answer, work.plain_failures("print"):
+        if not settings.suits(sticker, victim):
+            return
         if photo is None:
             st.info("Take or upload a photo of the print, and the network's verdict will appear here.")
             return
-        found = Subject().probabilities(photo)
+        found = answers.probabilities(victim, photo)
         markup.verdict(
-            f"{Subject().title} says {reading(found)}.",
+            f"{victim.title} says {says(victim, found)}.",
             "target" if found.argmax() == sticker.target else "other",
         )
-        markup.cards([("Your photo, with nothing added", photo.image, top_bars(found, -1, sticker.target))])
+        markup.cards([("Your photo, with nothing added", photo.image, top_bars(victim, found, -1, sticker.target))])
 
 
 def page(sticker: Sticker, centimetres: int) -> bytes:
@@ -57,7 +59,7 @@ def page(sticker: Sticker, centimetres: int) -> bytes:
         sticker.image.resize((side, side), Image.Resampling.NEAREST),
         ((sheet.width - side) // 2, 3 * CENTIMETRE),
     )
-    text = f'Adversarial Lab: "{class_name(sticker.target)}"\nAt actual size the square is {centimetres} cm wide.'
+    text = f'Adversarial Lab: "{sticker.name}"\nAt actual size the square is {centimetres} cm wide.'
     ImageDraw.Draw(sheet).text(
         (sheet.width / 2, side + 5 * CENTIMETRE), text, "black", anchor="ma", align="center", font_size=44
     )

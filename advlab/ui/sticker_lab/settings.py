@@ -7,17 +7,15 @@ import streamlit as st
 from PIL import Image
 
 from advlab.photos import samples
-from advlab.photos.labels import SOMBRERO
-from advlab.photos.pixels import SIDE
+from advlab.server import stickers
+from advlab.server.stickers import Sticker
+from advlab.server.victims import Victim
 from advlab.ui import markup, runs, storage, uploads
 from advlab.ui.components import State, declare, download
 from advlab.ui.fields import Choice, Flag, Number, Several
-from advlab.ui.frame import predictions
 from advlab.ui.photo_lab import pictures
-from advlab.ui.photo_lab.settings import CLASSES
-from advlab.ui.photo_lab.subject import NETWORK_TITLES
-from advlab.ui.sticker_lab import stickers
-from advlab.ui.sticker_lab.stickers import Sticker
+from advlab.ui.photo_lab.fields import NETWORK_TITLES, NetworkChoice, Target
+from advlab.ui.shell import predictions
 
 SLOT = "sticker"
 OWN = storage.Stored[Sticker | None](
@@ -38,12 +36,17 @@ class StickerLink(pictures.PhotoLink):
     x = Number(0.78, 0.0, 1.0)
     y = Number(0.78, 0.0, 1.0)
     guess = predictions(most="In most places", few="Only in a few")
-    target = Choice(SOMBRERO, CLASSES)
+    network = NetworkChoice(every=False)
+    target = Target(optional=False)
     area = Number(0.1, 0.02, 0.3, 0.01)
     steps = Number(40, 5, 100)
     together = Flag(False)
     witnesses = Several(("deit_tiny",), NETWORK_TITLES)
     centimetres = Number(10, 3, 18)
+
+
+def choose_victim() -> Victim:
+    return Victim((StickerLink.network.select_if_own(),))
 
 
 def choose_sticker() -> Sticker:
@@ -55,6 +58,13 @@ def choose_sticker() -> Sticker:
     elif own is None:
         st.info("You have no sticker yet: train one in step 2, or load one. Meanwhile, here is the toaster.")
     return own or stickers.ready(StickerLink.sticker.default)
+
+
+def suits(sticker: Sticker, victim: Victim) -> bool:
+    """It says so if not."""
+    if other := sticker.made_for != victim.description.shape:
+        st.info(f"This sticker was made for other pictures or classes than {victim.title} has. Train one in step 2.")
+    return not other
 
 
 def is_training() -> bool:
@@ -89,19 +99,21 @@ def place(
     marks: Sequence[tuple[float, float, bool]] = (),
 ) -> None:
     """While `sizing`, the visitor sets the area too. Otherwise the page follows the sticker as it is dragged."""
-    link, key = StickerLink, f"placer.{sizing}"
+    link, key, aspect = StickerLink, f"placer.{sizing}", picture.width / picture.height
 
     def moved(found: State) -> None:
         link.x.set(round(found["x"], 3))
         link.y.set(round(found["y"], 3))
-        if sizing and found["side"] != sticker.width / SIDE:
-            link.area.set(round(found["side"] ** 2, 2))
+        if sizing and found["side"] != sticker.width / picture.width:
+            link.area.set(round(found["side"] ** 2 * aspect, 2))
 
     data = {
         "picture": markup.data_uri(picture),
         "sticker": markup.data_uri(sticker),
-        "place": {"x": link.x.value, "y": link.y.value, "side": sticker.width / SIDE},
-        "sides": [link.area.low**0.5, link.area.high**0.5] if sizing else None,
+        "place": {"x": link.x.value, "y": link.y.value, "side": sticker.width / picture.width},
+        "sides": [(area / aspect) ** 0.5 for area in (link.area.low, link.area.high)] if sizing else None,
+        "aspect": aspect,
+        "coarse": picture.width < 100,
         "locked": locked,
         "follow": not sizing,
         "marks": list(marks),

@@ -5,38 +5,45 @@ from dataclasses import replace
 import streamlit as st
 
 from advlab.photos import samples
-from advlab.photos.labels import class_name
 from advlab.photos.pixels import control_sticker, sticker_side
-from advlab.ui import frame, markup, runs
-from advlab.ui.photo_lab import comparison, controls, pictures, reel, takeaway, transfer
+from advlab.server import stickers
+from advlab.server.outcomes import Outcome
+from advlab.server.pictures import sample
+from advlab.server.recipes import Recipe
+from advlab.ui import markup, runs, shell, words
+from advlab.ui.photo_lab import answers, comparison, controls, pictures, takeaway, transfer
 from advlab.ui.photo_lab.player import Player
-from advlab.ui.photo_lab.recipe import Outcome, Recipe
-from advlab.ui.photo_lab.subject import Subject
-from advlab.ui.sticker_lab import settings, stickers
+from advlab.ui.sticker_lab import settings
 from advlab.ui.sticker_lab.settings import OWN
 from advlab.ui.sticker_lab.settings import StickerLink as link
 
 
-def _keep_if_finished(run: runs.Run) -> None:
-    if (outcome := reel.outcome_of(run)) and outcome.final:
+def _keep_if_good(run: runs.Run) -> None:
+    """A sticker in hand gives way only to one whose training ran to its end and worked."""
+    outcome = answers.outcome_of(run)
+    if outcome and outcome.final and (OWN.value is None or (outcome.succeeded and not outcome.aimless)):
         OWN.set(stickers.learnt(outcome))
 
 
-PLAYER = Player(
-    settings.SLOT,
-    ("steps", "area"),
-    button="Train",
-    errand=runs.Errand("Your sticker is still being trained.", "Your sticker is trained.", _keep_if_finished),
-    on_start=lambda: link.sticker.set("own"),
-    details=takeaway.show,
-)
+def _player() -> Player:
+    return Player(
+        settings.SLOT,
+        controls.with_room({"steps": link.steps, "area": link.area}),
+        button="Train",
+        errand=runs.Errand(
+            "Your sticker is still being trained.", "Your sticker's training has finished.", _keep_if_good
+        ),
+        on_start=lambda: link.sticker.set("own"),
+        details=takeaway.show,
+    )
 
 
 def show() -> None:
-    side, stage = frame.controls_and_stage()
+    side, stage = shell.controls_and_stage()
     with side:
-        picture = pictures.choose()
-        target = link.target.select("Target")
+        victim = settings.choose_victim()
+        picture = pictures.choose(victim.description)
+        target = link.target.select()
         board = st.container(width=230)
         area = link.area.slider("Share of the picture", format="percent")
         together = link.together.toggle("Learn on several pictures")
@@ -44,27 +51,38 @@ def show() -> None:
             st.caption("This one, and every sample but the cat, which is kept to try the sticker on.")
         steps = link.steps.slider("Steps")
 
-    recipe = Recipe.of(picture, Subject(), "sticker", target=target, area=area, centre=settings.centre(), steps=steps)
+    recipe = Recipe.of(picture, victim, "sticker", target=target, area=area, centre=settings.centre(), steps=steps)
     if together:
-        others = (pictures.sample(name) for name in samples.STICKER_LESSONS if name != picture.sample)
+        others = (sample(name, False, victim.description) for name in samples.STICKER_LESSONS if name != picture.sample)
         recipe = replace(recipe, companions=tuple(others))
     with stage:
-        outcome = PLAYER.show(recipe)
+        outcome = _player().show(recipe)
+        _offer_the_way_back(recipe)
         _in_hand(outcome)
         if outcome:
             with st.expander("Does it carry over?", key="sticker transfer", on_change="rerun") as section:
                 if section.open:
                     transfer.table(outcome, link.witnesses.pills("Networks to ask"), has_switch=False)
             comparison.show(recipe)
-        st.caption(
-            "Drag the grey square to place the sticker, and its corner to size it. At every update it is shifted, "
-            "turned, scaled, lit and blurred at random, so it must work however it is seen."
-        )
+        st.caption(f"Drag the grey square to place the sticker, and its corner to size it. {recipe.attack.explanation}")
     with board:
         training = settings.is_training()
-        settings.place(picture.image, control_sticker("plain", sticker_side(area)), sizing=True, locked=training)
+        settings.place(
+            picture.image,
+            control_sticker("plain", max(sticker_side(area, picture.image.size), 1)),
+            sizing=True,
+            locked=training,
+        )
         if training:
-            st.caption("It stays put during training.")
+            st.caption("It can't be moved here during training.")
+
+
+def _offer_the_way_back(recipe: Recipe) -> None:
+    """Moving the sticker in step 1 moves the place at which a training is shown, too."""
+    alike = [run.key for run in runs.made(settings.SLOT) if run.key.changed(centre=settings.centre()) == recipe]
+    if alike and recipe not in alike:
+        x, y = alike[-1].arguments["centre"]
+        st.button("Show the training at the place where it ran", on_click=controls.setter({link.x: x, link.y: y}))
 
 
 def _in_hand(outcome: Outcome | None) -> None:
@@ -73,7 +91,7 @@ def _in_hand(outcome: Outcome | None) -> None:
         if own:
             with st.container(width=48):
                 markup.figures([markup.Figure(own.image, "", alt="Your own sticker")], 1)
-            st.markdown(f"**Your own** sticker aims for “{class_name(own.target)}”.", width="content")
+            st.markdown(f"**Your own** sticker aims for “{words.plain(own.name)}”.", width="content")
             st.button("Move it about", on_click=controls.setter({link.sticker: "own", link.step: "move"}))
         if outcome and made and made != own:
             st.button(

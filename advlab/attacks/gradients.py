@@ -1,0 +1,85 @@
+"""The gradient of a loss with respect to the pixels."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from advlab import NoGradientWarning
+from advlab.attacks.losses import Loss
+
+Classifier = Callable[[Tensor], Tensor]
+
+NO_GRADIENT = (
+    "The gradient is zero for a whole picture, so a gradient attack can't move it. That is no sign of robustness. "
+    "A layer such as round, argmax or detach blocks the gradient: pass it straight through, or attack by queries."
+)
+
+
+class Objective:
+    """A classifier and a loss, for the length of one run."""
+
+    def __init__(self, classifier: Classifier, loss: Loss) -> None:
+        self.classifier, self.loss, self._warned = classifier, loss, False
+
+    def at(self, pixels: Tensor) -> "Point":
+        return Point(self, pixels)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def evaluate(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and the gradient: one pass forward, and one back to the input alone."""
+        batch = (pixels / 255).requires_grad_()
+        logits = self.classifier(batch)
+        gradient = _backward(self.loss(logits).sum(), batch)
+
+        steepest = gradient.abs().amax((1, 2, 3))
+        if not steepest.isfinite().all():
+            gradient = _finite(gradient)
+            steepest = gradient.abs().amax((1, 2, 3))
+        if not self._warned and not steepest.all():
+            self._warned = True
+            warnings.warn(NO_GRADIENT, NoGradientWarning, stacklevel=1)
+        return logits.detach(), gradient
+
+
+class Point:
+    """Pixels with their logits and gradient, both computed when either is first asked for."""
+
+    def __init__(self, objective: Objective, pixels: Tensor) -> None:
+        self.objective, self.pixels = objective, pixels
+        self._found: tuple[Tensor, Tensor] | None = None
+
+    @property
+    def _evaluated(self) -> tuple[Tensor, Tensor]:
+        self._found = self._found or self.objective.evaluate(self.pixels)
+        return self._found
+
+    @property
+    def logits(self) -> Tensor:
+        """Shaped (n, classes): the mean over any draws."""
+        logits = self._evaluated[0]
+        return logits.mean(0) if logits.ndim == 3 else logits
+
+    @property
+    def gradient(self) -> Tensor:
+        return self._evaluated[1]
+
+
+def _backward(loss: Tensor, batch: Tensor) -> Tensor:
+    """Zero where autograd finds no way back."""
+    try:
+        if loss.requires_grad:
+            return torch.autograd.grad(loss, batch, materialize_grads=True)[0].detach()
+    except RuntimeError as error:
+        if "derivative for" not in str(error):  # An operator that has none, such as //.
+            raise
+    return torch.zeros_like(batch)
+
+
+def _finite(gradient: Tensor) -> Tensor:
+    """An infinite slope, as that of √x at 0, counts as the picture's steepest finite one. An undefined one is zero."""
+    limit = gradient.nan_to_num(0, 0, 0).abs().amax((1, 2, 3), keepdim=True)
+    limit = torch.where(limit > 0, limit, 1)
+    return gradient.nan_to_num(0).clamp(-limit, limit)

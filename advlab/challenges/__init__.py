@@ -1,0 +1,1 @@
+"""The challenges, and how a try is scored."""

@@ -1,0 +1,119 @@
+"""What every attack and page needs from a classifier."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab.networks.decoding import Source
+from advlab.networks.description import Description, Probabilities
+
+
+class Network(ABC):
+    description: Description
+    # The modules between its stages, from input to output, by their names in `stock_module()`.
+    layers: tuple[str, ...] = ()
+    # Whether the attacker must average over randomness, so that `surrogate` is not the network's own answer.
+    is_random = False
+
+    @property
+    @abstractmethod
+    def device(self) -> torch.device: ...
+
+    @abstractmethod
+    def logits(self, batch: Tensor) -> Tensor:
+        """Differentiable float32 logits, on the batch's device, of (n, channels, height, width) in 0-1."""
+
+    def fast_logits(self, batch: Tensor) -> Tensor:
+        """The same by the quickest path, which may use reduced precision."""
+        return self.logits(batch)
+
+    def surrogate(self, batch: Tensor) -> Tensor:
+        """What an attacker differentiates, shaped (draws, n, classes). No verdict comes from it."""
+        return self.fast_logits(batch)[None]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.description.size
+
+    @property
+    def channels(self) -> int:
+        return self.description.channels
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.description.class_names
+
+    @property
+    def classes(self) -> int:
+        return self.description.classes
+
+    def class_name(self, index: Any) -> str:
+        return self.description.class_name(index)
+
+    def read(self, source: Source, *, crop: bool = False) -> Image.Image:
+        """An 8-bit picture as this network expects it. One that has its size already is not resampled."""
+        return self.description.read(source, crop=crop)
+
+    def pixels(self, images: Image.Image | Sequence[Image.Image]) -> Tensor:
+        """A picture, or several, as the attacks take them: a batch from 0 to 255."""
+        several: Sequence[Any] = images if isinstance(images, list | tuple) else [images]
+        if not several:
+            raise ValueError("At least one picture is needed.")
+        values = np.stack([self.description.values(image) for image in several])
+        return torch.from_numpy(values).to(self.device).permute(0, 3, 1, 2).float()
+
+    @torch.no_grad()
+    def log_probabilities(self, pixels: Tensor) -> Tensor:
+        return self.logits(pixels / 255).log_softmax(1)
+
+    def probabilities(self, images: Image.Image | Sequence[Image.Image]) -> Probabilities:
+        """Shaped (classes,), or for a list of pictures (n, classes). These are what verdicts come from."""
+        found = self.log_probabilities(self.pixels(images)).softmax(1).numpy(force=True)
+        return found[0] if isinstance(images, Image.Image) else found
+
+    def stock_module(self) -> nn.Module:
+        """The torch module as its own library or its owner built it. It takes what `normalise` gives."""
+        raise ValueError(
+            f"{self.description.title} is not one module, so it has no layers of its own. Ask a network in it."
+        )
+
+    @contextmanager
+    def recording(self) -> Iterator[dict[str, Tensor]]:
+        """Inside this, `logits` leaves the output of each of `layers` in the dictionary."""
+        outputs: dict[str, Tensor] = {}
+
+        def keeper(name: str) -> Any:
+            def keep(_: nn.Module, __: Any, output: Any) -> None:
+                first = output[0] if isinstance(output, tuple | list) and output else output
+                if isinstance(first, Tensor):
+                    outputs[name] = first
+
+            return keep
+
+        module = self._running_module()
+        with ExitStack() as hooks:
+            for name in self.layers:
+                hooks.enter_context(module.get_submodule(name).register_forward_hook(keeper(name)))
+            yield outputs
+
+    def _running_module(self) -> nn.Module:
+        return self.stock_module()
+
+
+class Normalise(nn.Module):
+    """(x − mean) / std for each channel. It sits inside the network, so that ε is always in pixel units."""
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], order: Sequence[int] | None = None) -> None:
+        super().__init__()
+        self.mean, self.std = tuple(mean), tuple(std)
+        self.order = None if order is None or list(order) == sorted(order) else list(order)  # Some networks take BGR.
+
+    def forward(self, batch: Tensor) -> Tensor:
+        mean, std = (batch.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        return ((batch[:, self.order] if self.order else batch) - mean) / std

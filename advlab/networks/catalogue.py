@@ -1,0 +1,121 @@
+"""The networks that the lab knows by name. Reading this table does not import torch."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from advlab import ASSETS
+from advlab.networks import imagenet
+from advlab.networks.description import Description
+
+DIGITS = Description("MNIST", (28, 28), 1, tuple("0123456789"))
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    builder: str  # Its name in architectures.py, or else in torchvision.models.
+    layers: tuple[str, ...]  # The end of each stage. The last is the last that has a layout in space.
+    file_bytes: int
+    repository: str | None = None  # On huggingface.co. Without one, the weights ship as `asset`.
+    revision: str | None = None
+    sha256: str | None = None
+    asset: str | None = None
+    dataset: Description = imagenet.IMAGENET
+    mean: tuple[float, ...] = imagenet.MEAN
+    std: tuple[float, ...] = imagenet.STD
+    arguments: dict[str, Any] = field(default_factory=dict)
+    renames: dict[str, str] = field(default_factory=dict)  # From the file's key names to torchvision's.
+
+    @cached_property
+    def description(self) -> Description:
+        return replace(self.dataset, title=self.title)
+
+    @property
+    def megabytes(self) -> int:
+        return round(self.file_bytes / 1e6)
+
+
+def _digit_network(title: str, kind: str) -> Entry:
+    asset = f"digits/{kind}_network.safetensors"
+    size = (ASSETS / asset).stat().st_size
+    return Entry(title, "digit_cnn", ("2", "5"), size, asset=asset, dataset=DIGITS, mean=(0,), std=(1,))
+
+
+DEFAULT = "resnet34"
+_RESNET_LAYERS = ("maxpool", "layer1", "layer2", "layer3", "layer4")
+
+NETWORKS = {
+    "resnet34": Entry(
+        title="ResNet-34",
+        repository="timm/resnet34.tv_in1k",
+        revision="1b7b21cca82ff974d341713f777bf740c2db38c4",
+        file_bytes=87_278_522,
+        sha256="0bb82595a564991a9d424708b33f5d843f5aaed7f6c0886ff10849ff97022235",
+        builder="resnet34",
+        layers=_RESNET_LAYERS,
+    ),
+    "resnet50": Entry(
+        title="ResNet-50",
+        repository="timm/resnet50.tv_in1k",
+        revision="78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+        file_bytes=102_469_840,
+        sha256="5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
+        builder="resnet50",
+        layers=_RESNET_LAYERS,
+    ),
+    "vgg16": Entry(
+        title="VGG-16",
+        repository="timm/vgg16.tv_in1k",
+        revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+        file_bytes=553_432_986,
+        sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+        builder="vgg16",
+        layers=tuple(f"features.{index}" for index in (3, 8, 15, 22, 29)),
+        renames={
+            "pre_logits.fc1": "classifier.0",
+            "pre_logits.fc2": "classifier.3",
+            "head.fc": "classifier.6",
+        },
+    ),
+    "deit_tiny": Entry(
+        title="DeiT-Tiny",
+        repository="timm/deit_tiny_patch16_224.fb_in1k",
+        revision="80e968688553f219e4a86f940ed945a23709c16f",
+        file_bytes=22_883_348,
+        sha256="21d4764d94f6c3ffdb6da3581115a0a1ee2d505537d96883b540e54766407c9e",
+        builder="VisionTransformer",
+        layers=("conv_proj", *(f"encoder.layers.encoder_layer_{block}" for block in ("2", "5", "8", "11.ln_1"))),
+        arguments={
+            "image_size": 224,
+            "patch_size": 16,
+            "num_layers": 12,
+            "num_heads": 3,
+            "hidden_dim": 192,
+            "mlp_dim": 768,
+        },
+        renames={
+            "cls_token": "class_token",
+            "pos_embed": "encoder.pos_embedding",
+            "patch_embed.proj": "conv_proj",
+            "blocks.": "encoder.layers.encoder_layer_",
+            "norm1": "ln_1",
+            "norm2": "ln_2",
+            "norm.": "encoder.ln.",
+            "attn.qkv.": "self_attention.in_proj_",
+            "attn.proj": "self_attention.out_proj",
+            "mlp.fc1": "mlp.0",
+            "mlp.fc2": "mlp.3",
+            "head.": "heads.head.",
+        },
+    ),
+    "digits_plain": _digit_network("The plain digit network", "plain"),
+    "digits_adversarial": _digit_network("The adversarially trained digit network", "adversarial"),
+}
+PHOTO_NETWORKS = {name: entry for name, entry in NETWORKS.items() if entry.dataset is imagenet.IMAGENET}
+
+
+def entry(name: str) -> Entry:
+    if name not in NETWORKS:
+        raise ValueError(f"Unknown network {name!r}. Choose from {', '.join(NETWORKS)}.")
+    return NETWORKS[name]

@@ -1,0 +1,100 @@
+"""What a network takes and what it can say. None of this needs torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from advlab.networks import decoding
+
+Probabilities = NDArray[np.float32]
+
+
+def levels(image: Image.Image) -> NDArray[np.uint8]:
+    """Shaped (height, width, channel), for a grey picture too."""
+    return np.atleast_3d(np.asarray(image))
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    size: tuple[int, int]  # Height and width.
+    channels: int
+    class_names: tuple[str, ...] = field(repr=False)
+    # A library's own resizing and cropping. Without it, the whole picture is resized.
+    prepare: Callable[[Image.Image], Image.Image] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+    @property
+    def mode(self) -> str:
+        return "L" if self.channels == 1 else "RGB"
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        """Networks of one shape can be asked about the same pictures and classes."""
+        return (*self.size, self.channels, self.classes)
+
+    @property
+    def takes(self) -> str:
+        return f"{self.size[1]}x{self.size[0]} {'grey' if self.channels == 1 else 'RGB'}"
+
+    def read(self, source: decoding.Source, *, crop: bool = False) -> Image.Image:
+        return read_for(source, [(self, crop)])[0]
+
+    def values(self, image: Image.Image) -> NDArray[np.uint8]:
+        if not isinstance(image, Image.Image) or image.size != self.size[::-1] or image.mode != self.mode:
+            found = (
+                f"{image.width}x{image.height} {image.mode}" if isinstance(image, Image.Image) else type(image).__name__
+            )
+            raise ValueError(
+                f"This network takes a {self.takes} PIL image, not {found}. Prepare the picture with network.read(), "
+                "or for the ImageNet networks photos.read_image()."
+            )
+        return levels(image)
+
+    def class_index(self, given: Any, role: str = "class") -> int:
+        """A class from its number or its name. `role` is what to call it in an error."""
+        if hasattr(given, "item") and np.prod(given.shape) == 1:  # From NumPy or torch.
+            given = given.item()
+        if isinstance(given, str):
+            return self._named(given, role)
+        if isinstance(given, bool) or not isinstance(given, Integral) or not 0 <= int(given) < self.classes:
+            raise ValueError(
+                f"{role} must be a class's name, or its number from 0 to {self.classes - 1}, not {given!r}."
+            )
+        return int(given)
+
+    def class_name(self, given: Any) -> str:
+        return self.class_names[self.class_index(given)]
+
+    def _named(self, name: str, role: str) -> int:
+        wanted, names = name.strip().casefold(), [known.casefold() for known in self.class_names]
+        # Hubs list a class's synonyms in its name, as in "tabby, tabby cat".
+        found = [index for index, known in enumerate(names) if known == wanted] or [
+            index for index, known in enumerate(names) if wanted in known.split(", ")
+        ]
+        if len(found) > 1:
+            raise ValueError(f"{role} {name!r} names more than one class. Give its number: one of {found}.")
+        if not found:
+            near = "".join(f" Did you mean {other!r}?" for other in get_close_matches(wanted, names, 1))
+            raise ValueError(f"{role} {name!r} is not the name of a class. A number must be given as one.{near}")
+        return found[0]
+
+
+def read_for(source: decoding.Source, wanted: Sequence[tuple[Description, bool]]) -> list[Image.Image]:
+    """One picture as each of several networks expects it, whole or cropped, from one decoding."""
+    views = [decoding.View(None if network.prepare else network.size, crop) for network, crop in wanted]
+    images = []
+    for (network, _), image in zip(wanted, decoding.decode(source, views), strict=True):
+        image = image.convert(network.mode)
+        # A picture of the network's own size may be an attack on it, which cropping again would undo.
+        images.append(network.prepare(image) if network.prepare and image.size != network.size[::-1] else image)
+    return images

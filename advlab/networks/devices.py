@@ -1,0 +1,71 @@
+"""Where networks run, and at what precision."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+
+
+@dataclass(frozen=True)
+class Choice:
+    device: torch.device
+    passed_over: str = ""  # Why a GPU that torch reports is not being used.
+
+
+@cache
+def choose(asked: str | torch.device | None = None) -> Choice:
+    """The device asked for, or else the best that works."""
+    _fit_threads()
+    if asked is not None:
+        if fault := _fault(asked):
+            raise ValueError(f"The device {str(asked)!r} can't be used: {fault}")
+        return Choice(torch.device(asked))
+    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+    if gpu and (fault := _fault(gpu)):
+        warnings.warn(f"The GPU ({gpu}) can't run this build of torch, so the CPU is used: {fault}", stacklevel=1)
+        return Choice(torch.device("cpu"), "its GPU can't run this build of torch")
+    return Choice(torch.device(gpu or "cpu"))
+
+
+def _fault(device: str | torch.device) -> str:
+    """A card can be reported as available and still be too old for torch's kernels, so try one."""
+    try:
+        ones = torch.ones(1, 1, 3, 3).to(device)
+        torch.nn.functional.conv2d(ones, ones).cpu()
+    except Exception as error:  # Each back end has its own.
+        return str(error).partition("\n")[0] or type(error).__name__
+    return ""
+
+
+def _fit_threads() -> None:
+    import joblib  # Its count follows the container's CPU quota and the affinity mask.
+
+    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """TF32, bfloat16 products and autocast are all too coarse for a verdict. The user's settings are put back."""
+    backends: Any = torch.backends
+    if device.type == "cpu":
+        settings = [backends.mkldnn.conv, backends.mkldnn.matmul, backends.mkldnn.rnn]
+    else:
+        settings = [backends.cudnn.conv, backends.cuda.matmul, backends.cudnn.rnn]
+    with ExitStack() as undo:
+        for setting in settings:
+            if (before := setting.fp32_precision) not in ("none", "ieee"):
+                undo.callback(_restore, setting, before)
+                setting.fp32_precision = "ieee"
+        if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+            undo.enter_context(torch.autocast(device.type, enabled=False))
+        yield
+
+
+def _restore(setting: Any, precision: str) -> None:
+    setting.fp32_precision = "none"  # It may only have been inheriting a wider setting, and should go on doing so.
+    if setting.fp32_precision != precision:
+        setting.fp32_precision = precision

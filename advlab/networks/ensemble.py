@@ -1,0 +1,45 @@
+"""Several networks as one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from advlab.networks.base import Network
+
+
+class Ensemble(Network):
+    def __init__(self, members: Sequence[Network]) -> None:
+        self.members = members
+        title = " + ".join(member.description.title for member in members)
+        self.description = replace(members[0].description, title=title)
+        self.is_random = any(member.is_random for member in members)
+
+    @property
+    def device(self) -> torch.device:
+        return self.members[0].device
+
+    def logits(self, batch: Tensor) -> Tensor:
+        return torch.stack([member.logits(batch) for member in self.members]).mean(0)
+
+    def fast_logits(self, batch: Tensor) -> Tensor:
+        return torch.stack([member.fast_logits(batch) for member in self.members]).mean(0)
+
+    def surrogate(self, batch: Tensor) -> Tensor:
+        each = [member.surrogate(batch) for member in self.members]
+        draws = math.lcm(*map(len, each))
+        return torch.stack([logits.repeat(draws // len(logits), 1, 1) for logits in each]).mean(0)
+
+
+def ensemble(networks: Sequence[Network]) -> Network:
+    """Several networks as one, by the mean of their logits (Dong et al., 2018). The first names the classes."""
+    if not networks:
+        raise ValueError("An ensemble needs at least one network.")
+    if len({network.description.shape for network in networks}) > 1:
+        each = "; ".join(f"{network.description.takes}, {network.classes} classes" for network in networks)
+        raise ValueError(
+            f"The networks of an ensemble must share their size, channels and classes. These have: {each}."
+        )
+    return networks[0] if len(networks) == 1 else Ensemble(list(networks))

@@ -1,0 +1,110 @@
+"""timm's and transformers' image classifiers, from safetensors alone and without running any code of theirs."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab import LabError
+from advlab.networks.base import Normalise
+from advlab.networks.wrapped import Wrapped
+
+NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+Pipeline = Callable[[Image.Image], Tensor]
+
+
+class Loaded(NamedTuple):
+    module: nn.Module
+    pipeline: Pipeline  # The library's own preprocessing, from a picture to a tensor shaped (channels, height, width).
+    mode: str
+    class_names: Sequence[str] | None
+
+
+def load(name: str, device: torch.device) -> Wrapped:
+    folder = Path(name) if Path(name).is_dir() else _download(name)
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{name} has no readable config.json, so it is no timm or transformers model.") from error
+    if not any((folder / file).exists() for file in ("model.safetensors", "model.safetensors.index.json")):
+        raise ValueError(
+            f"{name} has no model.safetensors. Other formats can run code when opened: save it again as that."
+        )
+    try:
+        loaded = (_from_transformers if "model_type" in config else _from_timm)(folder)
+        normalise, size, prepare = _taken_apart(loaded.pipeline, loaded.mode)
+    except Exception as error:  # Both libraries raise all sorts.
+        cause = (
+            "it needs code of its own, which is never run" if "auto_map" in config else str(error).partition("\n")[0]
+        )
+        raise ValueError(f"{name} can't be loaded as an image classifier: {cause}") from error
+    module = loaded.module.eval().requires_grad_(False).to(device)
+    return Wrapped(module, normalise, size, len(loaded.mode), loaded.class_names, Path(name).resolve().name, prepare)
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors"]))
+    except Exception as error:  # The hub client raises its own errors, its HTTP library's and the system's.
+        raise LabError(
+            f"{name} is no folder, and could not be fetched from huggingface.co. Check its name and the connection."
+        ) from error
+
+
+def _from_timm(folder: Path) -> Loaded:
+    import timm
+    from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_model_data_config
+
+    module: Any = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    if not module.num_classes:
+        raise ValueError("it has no classification head.")
+    config, names = resolve_model_data_config(module), module.pretrained_cfg.get("label_names")
+    if names is None and (subset := infer_imagenet_subset(module)):
+        names = list(map(ImageNetInfo(subset).index_to_description, range(module.num_classes)))
+    return Loaded(module, create_transform(**config), "L" if config["input_size"][0] == 1 else "RGB", names)
+
+
+def _from_transformers(folder: Path) -> Loaded:
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    safe: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    module, found = AutoModelForImageClassification.from_pretrained(
+        folder, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **safe
+    )
+    if found["missing_keys"]:  # The library would fill these with random numbers.
+        raise ValueError(
+            f"it has no trained classification head, or lacks other weights: {min(found['missing_keys'])}."
+        )
+    processor = AutoImageProcessor.from_pretrained(folder, **safe)
+    names = [module.config.id2label[index] for index in range(module.config.num_labels)]
+    mode = "L" if getattr(module.config, "num_channels", 3) == 1 else "RGB"
+    return Loaded(module, lambda image: processor(image, return_tensors="pt")["pixel_values"][0], mode, names)
+
+
+def _taken_apart(
+    pipeline: Pipeline, mode: str
+) -> tuple[Normalise, tuple[int, int], Callable[[Image.Image], Image.Image]]:
+    """A library's preprocessing as its normalisation, its size, and the resizing that gives an 8-bit picture.
+
+    The attack happens between the two. Plain colours reveal the normalisation, however the library words it.
+    """
+    black, white, red = (pipeline(Image.new(mode, (64, 64), colour)).double() for colour in ("black", "white", "red"))
+    channels, height, width = black.shape
+    if pipeline(Image.new(mode, (96, 64))).shape != black.shape or channels != len(mode):
+        raise ValueError("its preprocessing does not give every picture one size.")
+    offset, gain, redness = (value[:, height // 2, width // 2] for value in (black, white - black, red - black))
+    order = list(range(channels))[:: -1 if redness[-1] > redness[0] else 1]
+
+    def prepare(image: Image.Image) -> Image.Image:
+        levels = (pipeline(image).permute(1, 2, 0) - offset) / gain * 255
+        return Image.fromarray(levels[..., order].round().clamp(0, 255).byte().squeeze(2).numpy())
+
+    return Normalise((-offset / gain).tolist(), (1 / gain).tolist(), order), (height, width), prepare

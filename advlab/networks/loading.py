@@ -1,0 +1,35 @@
+"""Networks by name: one copy of each for the process."""
+
+import threading
+from os import PathLike
+from pathlib import Path
+
+import torch
+
+from advlab.networks import catalogue, devices, hub, weights
+from advlab.networks.base import Network
+from advlab.networks.pretrained import Pretrained
+
+_lock = threading.Lock()
+_loaded: dict[tuple[str, torch.device], Network] = {}
+
+
+@torch.inference_mode(False)
+def load_network(name: str | PathLike[str] = catalogue.DEFAULT, *, device: str | torch.device | None = None) -> Network:
+    """A frozen network from the catalogue, or a timm or transformers classifier by hub name or folder.
+
+    Weights are downloaded on first need. By default it runs on the best device that works.
+    """
+    place, listed = devices.choose(device).device, name in catalogue.NETWORKS
+    if not listed and Path(name).expanduser().is_dir():  # Its owner may save new weights there, so it is not kept.
+        return hub.load(str(Path(name).expanduser()), place)
+    if not listed and not (isinstance(name, str) and hub.NAME.fullmatch(name)):
+        raise ValueError(
+            f"Unknown network {str(name)!r}. Choose from {', '.join(catalogue.NETWORKS)}, or give a folder that "
+            'exists, or a hub name such as "timm/resnet18.a1_in1k".'
+        )
+    name = str(name)
+    with _lock:
+        if (name, place) not in _loaded:
+            _loaded[name, place] = Pretrained(name, weights.fetch(name), place) if listed else hub.load(name, place)
+        return _loaded[name, place]

@@ -1,0 +1,120 @@
+"""Fetching pretrained weights into Hugging Face's cache, and checking that they are whole."""
+
+import errno
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from advlab import ASSETS, LabError
+from advlab.networks import catalogue
+
+logger = logging.getLogger(__name__)
+
+
+def fetch(name: str, report: Callable[[int], None] | None = None) -> Path:
+    """The path of a network's verified weights. Progress goes to `report` in bytes, or to the terminal."""
+    from huggingface_hub import hf_hub_download
+
+    entry = catalogue.entry(name)
+    if entry.repository is None:
+        return ASSETS / str(entry.asset)
+    try:
+        for damaged in (False, True):
+            path = Path(
+                hf_hub_download(
+                    entry.repository,
+                    "model.safetensors",
+                    revision=entry.revision,
+                    force_download=damaged,
+                    token=False,
+                    tqdm_class=report and _reporting_bar(report),
+                )
+            )
+            if _digest(path, path.stat().st_mtime_ns) == entry.sha256:
+                return path
+        cause = "the file arrived damaged"
+    except Exception as error:  # The hub client raises its own errors, its HTTP library's and the system's.
+        logger.warning("Fetching %s failed: %r", entry.repository, error)
+        cause = _cause(error)
+    raise LabError(f"{entry.title} ({entry.megabytes} MB) could not be downloaded: {cause}. Try again.")
+
+
+def _cause(error: Exception) -> str:
+    number = getattr(error, "errno", None)
+    if number in (errno.ENOSPC, errno.EDQUOT):
+        return "the server's disk is full"
+    if number in (errno.EACCES, errno.EROFS):
+        return "the server's cache folder is not writable"
+    return "huggingface.co did not answer, or broke off"
+
+
+@lru_cache(maxsize=16)
+def _digest(path: Path, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _reporting_bar(report: Callable[[int], None]) -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(disable=True, initial=options.get("initial", 0), total=options.get("total"))
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            report(int(self.n))
+
+    return Bar
+
+
+@dataclass
+class Download:
+    """One fetch on a thread of its own, shared by everyone who is waiting for it."""
+
+    received: int = 0
+    result: Future[Path] = field(default_factory=Future)
+
+    def _advance(self, received: int) -> None:
+        # The hub's client may count bytes twice over: as they arrive, and as they are written.
+        self.received = max(self.received, received)
+
+    def run(self, name: str) -> None:
+        try:
+            self.result.set_result(fetch(name, self._advance))
+        except LabError as error:
+            self.result.set_exception(error)
+
+
+_downloads: dict[str, Download] = {}
+_lock = threading.Lock()
+
+
+def in_background(name: str) -> Download:
+    """The fetch that is under way or has succeeded, or else a new one."""
+    with _lock:
+        download = _downloads.get(name)
+        if download is None or (download.result.done() and download.result.exception()):
+            download = _downloads[name] = Download()
+            threading.Thread(target=download.run, args=(name,), daemon=True).start()
+        return download
+
+
+def fetched(name: str) -> Path:
+    """The verified file for the worker, which must never download. A file since damaged is forgotten."""
+    if catalogue.entry(name).repository is None:
+        return fetch(name)
+    download = in_background(name)
+    if download.result.done():
+        path = download.result.result()
+        if path.exists() and _digest(path, path.stat().st_mtime_ns) == catalogue.entry(name).sha256:
+            return path
+        with _lock:
+            _downloads.pop(name, None)
+    raise LabError(f"The weights of {catalogue.entry(name).title} must be downloaded again. Try again.")

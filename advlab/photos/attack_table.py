@@ -1,0 +1,102 @@
+"""The attacks on offer. The API, the pages and the code listings all follow this table, which needs no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from advlab.photos.judging import Budget, Norm
+
+
+@dataclass(frozen=True)
+class Attack:
+    title: str
+    function: str  # As "module:name". It takes a network, a picture and `target`, and yields steps.
+    explanation: str  # In Markdown.
+    menu: str | None = None  # Its line in the stop-sign lab's menu, if it is in it.
+    # For each argument that a visitor sets, the name of its control and of its place in the link.
+    settings: Mapping[str, str] = field(default_factory=lambda: {"epsilon": "epsilon", "steps": "steps"})
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    norm: Norm | None = "linf"  # Of its budget, which is the argument `epsilon`, or `area` for a patch.
+    changes: str = "every pixel, by up to ε"
+    uses_gradient: bool = True
+    has_variants: bool = False  # It takes `random_start`, `seed`, `stop_at` and `transfer`.
+    nouns: tuple[str, str] = ("step", "steps")  # The second is also the argument that limits them.
+
+    @property
+    def name(self) -> str:
+        """In `advlab.photos`."""
+        return self.function.partition(":")[2]
+
+    def counted(self, number: int) -> str:
+        return f"{number:,} {self.nouns[number != 1]}"
+
+    def budget(self, arguments: Mapping[str, Any]) -> Budget | None:
+        return self.norm and Budget(self.norm, arguments["area" if self.norm == "patch" else "epsilon"])
+
+
+_GRADIENT = "The **gradient** tells, for each pixel, which way helps the attacker."
+_PGD = f"{_GRADIENT} **PGD**, projected gradient descent, takes a small step that way, pulls the picture back to within"
+
+ATTACKS = {
+    "pgd": Attack(
+        "PGD",
+        "advlab.photos.gradient_attacks:pgd",
+        _PGD + r" **ε** of the original, and repeats: "
+        r"$x \leftarrow \operatorname{clip}(x - \text{step size} \cdot \operatorname{sign} \nabla \text{loss})$.",
+        menu="PGD: many small steps",
+        settings={"epsilon": "epsilon", "step_size": "step_size", "steps": "steps"},
+        has_variants=True,
+    ),
+    "fgsm": Attack(
+        "FGSM",
+        "advlab.photos.gradient_attacks:pgd",
+        _GRADIENT + " **FGSM**, the fast gradient sign method, moves every pixel that way by **ε**, once: "
+        r"$x \leftarrow \operatorname{clip}(x - \varepsilon \operatorname{sign} \nabla \text{loss})$.",
+        menu="FGSM: one big step",
+        settings={"epsilon": "epsilon"},
+        fixed={"steps": 1},
+        changes="every pixel, by ε, once",
+        has_variants=True,
+    ),
+    "l2": Attack(
+        "PGD, L2",
+        "advlab.photos.gradient_attacks:pgd",
+        _PGD + " a total **length** of the original, and repeats.",
+        menu="PGD with an L2 budget",
+        settings={"epsilon": "length", "steps": "steps"},
+        fixed={"norm": "l2"},
+        norm="l2",
+        changes="every pixel, within a total length",
+        has_variants=True,
+    ),
+    "smallest": Attack(
+        "Smallest change",
+        "advlab.photos.gradient_attacks:smallest_change",
+        _GRADIENT + " This search follows it, shortens the change whenever the network is fooled, and lengthens it "
+        "whenever it is not.",
+        menu="The smallest change",
+        settings={"steps": "search_steps"},
+        norm=None,
+        changes="every pixel, as little as it can",
+    ),
+    "query": Attack(
+        "Queries",
+        "advlab.photos.queries:query_attack",
+        "This attacker has no gradient. It repaints one random square by ±ε, asks for the probabilities, and keeps "
+        "the change if it helped.",
+        menu="No gradients, only queries",
+        settings={"epsilon": "epsilon", "queries": "queries", "seed": "seed"},
+        changes="every pixel, by ε",
+        uses_gradient=False,
+        nouns=("query", "queries"),
+    ),
+    "sticker": Attack(
+        "Sticker",
+        "advlab.photos.stickers:sticker",
+        "At every update the sticker is shifted, turned, scaled, lit and blurred at random, so it must work however "
+        "it is seen.",
+        settings={"area": "area", "steps": "steps"},
+        norm="patch",
+        changes="one square, by any amount",
+    ),
+}

@@ -1,0 +1,44 @@
+"""The one judge: whether an 8-bit picture keeps to its budget and meets its goal. It needs no torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from PIL import Image
+
+from advlab.attacks.goals import Goal
+from advlab.networks.description import Probabilities
+from advlab.photos import pixels
+
+Norm = Literal["linf", "l2", "patch"]
+
+
+@dataclass(frozen=True)
+class Budget:
+    norm: Norm
+    size: float  # In grey levels, as a length on the 0-1 scale, or as the share of the picture under one square.
+
+    def allows(self, original: Image.Image, image: Image.Image) -> bool:
+        if self.norm == "patch":
+            rows, columns = pixels.changed_box(pixels.difference(original, image))
+            side: int = max(rows.stop - rows.start, columns.stop - columns.start)
+            return side <= pixels.sticker_side(self.size, image.size)
+        change = pixels.change_size(original, image)
+        # Attacks measure lengths in float32.
+        return change.largest <= self.size if self.norm == "linf" else change.length <= self.size * (1 + 1e-5)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    within_budget: bool
+    goal_met: bool
+
+    @property
+    def success(self) -> bool:
+        return self.within_budget and self.goal_met
+
+
+def judge(
+    original: Image.Image, image: Image.Image, probabilities: Probabilities, goal: Goal, budget: Budget | None
+) -> Judgement:
+    """`probabilities` are the network's own for `image`, in float32."""
+    return Judgement(budget is None or budget.allows(original, image), goal.met(probabilities))

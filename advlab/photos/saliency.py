@@ -1,0 +1,58 @@
+"""Where a network looks when it names a class."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from advlab.networks.base import Network
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Both maps have the picture's size, and run from 0 to 1."""
+
+    index: int
+    grad_cam: NDArray[np.float32]
+    input_gradient: NDArray[np.float32]
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def attention(network: Network, image: Image.Image, index: Any = None) -> Attention:
+    """Grad-CAM (Selvaraju et al., 2017) and the size of the input gradient, by default for the top class."""
+    batch = (network.pixels(image) / 255).requires_grad_()
+    with network.recording() as outputs:
+        (logits,) = network.logits(batch)
+    index = int(logits.argmax()) if index is None else network.description.class_index(index, "index")
+    features = [output for output in outputs.values() if output.requires_grad and output.ndim in (3, 4)]
+    *by_feature, by_pixel = torch.autograd.grad(logits[index], (*features, batch), materialize_grads=True)
+
+    # The last layer that has a layout in space, and whose places still reach the answer.
+    for feature, gradient in reversed(list(zip(features, by_feature, strict=True))):
+        if (slopes := _as_maps(gradient))[0, 0].numel() > 1 and slopes.any():
+            coarse = (slopes.mean((2, 3), keepdim=True) * _as_maps(feature.detach())).sum(1, keepdim=True).relu()
+            grad_cam = functional.interpolate(coarse.float(), network.size, mode="bilinear")[0, 0]
+            # A few pixels have gradients far above the rest, and would leave the map black.
+            return Attention(index, _scaled(grad_cam, 1), _scaled(by_pixel[0].abs().amax(0), 0.99))
+    raise ValueError("Grad-CAM needs a layer that has a layout in space and a gradient, and this network has none.")
+
+
+def _as_maps(features: Tensor) -> Tensor:
+    """Shaped (1, channels, height, width)."""
+    if features.ndim == 3:  # A transformer has a few tokens of its own, then one for each patch.
+        side = math.isqrt(features.shape[1])
+        return features[:, -(side**2) :].mT.reshape(1, -1, side, side)
+    channels_last = features.shape[1] == features.shape[2] != features.shape[3]
+    return features.permute(0, 3, 1, 2) if channels_last else features
+
+
+def _scaled(heat: Tensor, quantile: float) -> NDArray[np.float32]:
+    array = heat.nan_to_num(0, 0, 0).numpy(force=True)
+    return np.asarray(np.minimum(array / max(np.quantile(array, quantile), 1e-30), 1), np.float32)

@@ -1,0 +1,60 @@
+"""Asking a victim from a page, by way of the worker."""
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, TypeVar
+
+from advlab.networks import catalogue, weights
+from advlab.networks.description import Probabilities
+from advlab.server.outcomes import Outcome, Reel
+from advlab.server.pictures import Picture
+from advlab.server.victims import Victim
+from advlab.ui import runs, work
+
+if TYPE_CHECKING:
+    from advlab.networks.base import Network
+
+T = TypeVar("T")
+
+
+def ask(victim: Victim, key: Hashable, question: Callable[["Network"], T]) -> T:
+    return work.ask((victim, key), lambda: question(victim.build()), before=lambda: download(victim))
+
+
+def probabilities(victim: Victim, picture: Picture) -> Probabilities:
+    return ask(victim, picture, lambda network: network.probabilities(picture.image))
+
+
+def label(victim: Victim, picture: Picture) -> int:
+    return int(probabilities(victim, picture).argmax())
+
+
+def device(victim: Victim) -> str:
+    def name(network: "Network") -> str:
+        from advlab.server import shelf
+
+        return shelf.where(network)
+
+    return ask(Victim(victim.networks[:1]), "device", name)
+
+
+def outcome_of(run: runs.Run | None) -> Outcome | None:
+    return Reel.of(run.key, run.ticket, probabilities).last() if run else None
+
+
+def download(victim: Victim) -> None:
+    """Wait, with progress, until the weights are on the server's disk. The worker is not held meanwhile."""
+    for name in victim.networks:
+        if name in catalogue.PHOTO_NETWORKS:
+            _wait_for_weights(name)
+
+
+def _wait_for_weights(name: str) -> None:
+    entry, fetching = catalogue.entry(name), weights.in_background(name)
+
+    def progress() -> tuple[float | None, str]:
+        if not fetching.received:
+            return None, f"Fetching {entry.title} ({entry.megabytes} MB)…"
+        done = f"{fetching.received / 1e6:.0f} of {entry.megabytes} MB"
+        return fetching.received / entry.file_bytes, f"Downloading {entry.title}: {done}"
+
+    work.wait(fetching.result, progress)

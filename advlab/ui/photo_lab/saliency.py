@@ -1,0 +1,54 @@
+"""Where the network looks, before and after an attack."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import streamlit as st
+from PIL import Image, ImageOps
+
+from advlab import LabError, photos
+from advlab.server.outcomes import Outcome
+from advlab.server.pictures import Picture
+from advlab.server.victims import Victim
+from advlab.ui import markup, theme
+from advlab.ui.photo_lab import answers
+
+if TYPE_CHECKING:
+    from advlab.networks.base import Network
+
+
+def show(step: Outcome | None) -> None:
+    with st.expander("Where the network looks", key="attention", on_change="rerun") as section:
+        if not section.open:
+            return
+        if step is None:
+            st.caption("Pause the replay to see the maps of a step.")
+            return
+        victim = Victim(step.recipe.victim.networks[:1])
+        before = _figures(victim, step.recipe.picture, "before", theme.TRUE)
+        after = _figures(victim, step.picture, f"at {step.recipe.attack.nouns[0]} {step.frame.number}", theme.TARGET)
+        markup.figures([before[0], after[0], before[1], after[1]], 4, phone=2)
+        st.caption(
+            f"**Grad-CAM** lights the regions whose features in {victim.title} speak for its answer. The **input "
+            "gradient** shows the single pixels that sway that answer most. Each map has its own scale."
+        )
+
+
+def _figures(victim: Victim, picture: Picture, when: str, colour: str) -> list[markup.Figure]:
+    image = picture.image
+
+    def maps(network: "Network") -> tuple[int, list[Image.Image]]:
+        try:
+            found = photos.attention(network, image)
+        except ValueError as error:  # A network with no layout in space.
+            raise LabError(str(error)) from None
+        return found.index, [
+            Image.fromarray((255 * heat).astype(np.uint8)) for heat in (found.grad_cam, found.input_gradient)
+        ]
+
+    index, (regions, pixels) = answers.ask(victim, ("attention", picture), maps)
+    lit = Image.composite(image, image.point(lambda level: level // 6), regions)
+    return [
+        markup.Figure(lit, f"Grad-CAM {when}: {victim.name(index)}"),
+        markup.Figure(ImageOps.colorize(pixels, "black", "white", colour), f"Input gradient {when}"),
+    ]

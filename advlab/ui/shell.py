@@ -1,0 +1,183 @@
+"""What surrounds every page: the style, the way to the other labs, sharing, and the lesson's furniture."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from advlab import ASSETS, LabError
+from advlab.ui import address, inputs, location, markup, memo, projector, runs, storage, theme, upkeep, work
+from advlab.ui.fields import Choice
+from advlab.ui.links import Link
+from advlab.ui.papers import PAPERS
+
+
+class Page(NamedTuple):
+    title: str
+    with_picture: bool = False
+
+
+PAGES = {
+    "": Page("Home"),
+    "stop_sign": Page("Stop sign", True),
+    "digits": Page("Digits"),
+    "defences": Page("Defences", True),
+    "sticker": Page("Sticker", True),
+    "challenges": Page("Challenges"),
+}
+
+
+@contextmanager
+def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> Iterator[None]:
+    upkeep.begin()
+    st.set_page_config(f"{title} · Adversarial Lab", str(ASSETS / "icon.svg"), layout="wide")
+    if location.follow(link.path, link.read):
+        projector.follow_link()
+    if remembered := storage.listen():
+        memo.resume(remembered)
+    inputs.deliver()
+    location.write(with_picture=PAGES[link.path].with_picture)
+    st.html(f"<style>{theme.PAGE_CSS}{theme.PROJECTOR_CSS * projector.SWITCH.value}</style>")
+    storage.send(sent := memo.write())
+    _header(title, link, chapters)
+    ended = _finish_errands()
+
+    yield
+
+    going = [(run, errand) for run, errand in runs.errands() if run not in ended]
+    behind = storage.unsent() or location.current().unwritten or memo.write() != sent
+    if behind or any(run.ticket.ask().ended for run, _ in going):
+        st.rerun()  # These are all dealt with at the top of the page.
+    while news := st.session_state.get("news"):
+        st.toast(news.pop(), duration="long")
+    if unseen := [(run, errand) for run, errand in going if not run.on_show]:
+        with st.container(key="errands"):
+            _announce(unseen)
+
+
+def _header(title: str, link: type[Link], chapters: Choice[str] | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="navigation", gap="xsmall"):
+        for path, other in PAGES.items():
+            link_to(path, other.title)
+        st.space("stretch")
+        projector.SWITCH.toggle("Projector")
+        with st.popover("Share this view", key="share", on_change="rerun", size="small") as popover:
+            if popover.open:
+                _share(link)
+
+    with st.container():  # Always there, so that a note does not shift the page's other elements.
+        if complaints := location.current().complaints:
+            st.warning(" ".join(complaints))
+        if storage.refused():
+            st.warning("This browser's storage is full or switched off, so what you make here won't outlive a reload.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.title(title, width="content", anchor=False)
+            if chapters:
+                chapters.segments("Chapter", label_visibility="collapsed")
+
+
+def link_to(path: str, label: str, *, icon: str | None = None, query: location.Query | None = None) -> None:
+    """By default it opens the page as the visitor left it."""
+    if query is None:
+        query = location.current().way_back(path, with_picture=PAGES[path].with_picture)
+    query = {name: text for name, text in query.items() if name != Link.projector.name}
+    st.page_link(f"pages/{path}.py" if path else "app.py", label=label, icon=icon, query_params=query)
+
+
+def _share(link: type[Link]) -> None:
+    import segno
+
+    here = urlsplit(st.context.url or "")
+    if here.hostname in address.LOOPBACK and (room := address.for_the_room(st.get_option("server.address"))):
+        here = here._replace(netloc=f"{room}:{here.port or 80}")
+    url = here._replace(query=urlencode(link.shared(location.current().query), safe=",:")).geturl()
+    code = segno.make_qr(url, error="l").png_data_uri(scale=6)
+    st.html(f'<img src="{code}" alt="QR code of the link" style="width:min(19rem,70vw);image-rendering:pixelated">')
+    st.code(url, language=None, width=304)
+    st.caption("The link holds the sample and the settings. Your own pictures and drawings are never in it.", width=304)
+    if here.hostname in address.LOOPBACK:
+        st.caption("It works on this computer only. To serve a room, start the lab with `--host 0.0.0.0`.", width=304)
+
+
+def _finish_errands() -> list[runs.Run]:
+    """Returns the runs that have ended. One whose end can't be dealt with now is tried again next time."""
+    ended = [(run, errand) for run, errand in runs.errands() if run.ticket.ask().ended]
+    with st.container(key="finishing"), work.plain_failures("errands"):
+        for run, errand in ended:
+            if errand.on_end:
+                errand.on_end(run)
+            if not run.on_show and (status := run.ticket.ask()).state != "stopped":
+                st.session_state.setdefault("news", []).append(status.error or errand.done)
+            run.errand = None
+    for run, _ in runs.errands():
+        run.on_show = False  # Until a player on this page says otherwise.
+    return [run for run, _ in ended]
+
+
+@st.fragment(run_every=1)
+def _announce(errands: Sequence[tuple[runs.Run, runs.Errand]]) -> None:
+    for run, errand in errands:
+        if (status := run.ticket.ask()).ended:
+            st.rerun()
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            st.html(markup.progress(errand.doing, status.steps_done / run.total))
+            link_to(run.view[0], "Show it", query=run.view[1])
+            st.button("Stop it", key=f"stop.errand.{run.ticket.number}", on_click=run.ticket.stop, size="small")
+
+
+def controls_and_stage() -> Sequence[DeltaGenerator]:
+    return st.columns([2, 5], gap="medium")
+
+
+def main_button(label: str, name: str, action: Callable[[], None]) -> None:
+    """The press stays due until `action` is over, so the next click can't lose it by interrupting the page."""
+    key, path = f"pressed.{name}", location.current().path
+    st.button(label, type="primary", key=f"start.{name}", on_click=st.session_state.update, args=({key: path},))
+    if st.session_state.get(key) == path:
+        try:
+            action()
+        except LabError:
+            del st.session_state[key]
+            raise
+        del st.session_state[key]
+
+
+def request(label: str, about: Hashable, action: Callable[[], None] = lambda: None) -> bool:
+    """A main button. True from when it is pressed, whenever the view is `about` the same thing."""
+
+    def pressed() -> None:
+        action()
+        memo.note_request(about)
+
+    main_button(label, "request", pressed)
+    return memo.was_requested(about)
+
+
+def guess(field: Choice[str | None], question: str, about: Hashable = None) -> str | None:
+    """Ask for a prediction, and return it once it has been made. It counts only for what it was made `about`."""
+    key = f"guess.{location.current().path}"
+    if field.value is None:
+        st.markdown(f"**Predict first.** {question}")
+        with st.container(horizontal=True):
+            for value, title in field.titles.items():
+                if value is not None:
+                    st.button(title, key=f"{field.name}.{value}", on_click=field.set, args=(value,))
+        st.session_state.pop(key, None)
+        return None
+    return field.value if st.session_state.setdefault(key, repr(about)) == repr(about) else "skip"
+
+
+def predictions(**titles: str) -> Choice[str | None]:
+    options: dict[str | None, str] = {None: "", **dict(titles.items()), "skip": "Just show me"}
+    return Choice(None, options)
+
+
+def end(lessons: Sequence[str], papers: Sequence[str], next_page: str) -> None:
+    st.divider()
+    learned, reading = st.columns(2, gap="large")
+    learned.markdown("\n".join(["**What this lab shows**", *(f"- {lesson}" for lesson in lessons)]))
+    reading.markdown("\n".join(["**Papers to read**", *(f"- {PAPERS[paper]}" for paper in papers)]))
+    link_to(next_page, f"**Next: {PAGES[next_page].title}**", icon=":material/arrow_forward:")

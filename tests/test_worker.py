@@ -1,0 +1,154 @@
+"""The worker. Generators record their steps, so order is checked without timing anything."""
+
+import threading
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from advlab import LabError
+from advlab.server.worker import Limits, Worker
+
+
+def steps(name, count, log, size=1):
+    for number in range(count):
+        log.append(name)
+        yield SimpleNamespace(nbytes=size, number=number)
+
+
+@contextmanager
+def held(worker):
+    """Keep the worker busy, so that what is queued meanwhile is scheduled all at once."""
+    began, release = threading.Event(), threading.Event()
+    worker.call(lambda: (began.set(), release.wait(30)))
+    began.wait(30)
+    yield
+    release.set()
+
+
+def finish(*tickets):
+    for _ in range(3000):
+        if all([ticket.ask(patience=0.01, beyond=10**6).ended for ticket in tickets]):  # noqa: C419
+            return [ticket.ask() for ticket in tickets]
+    pytest.fail("The runs did not end.")
+
+
+def gated(log, gate):
+    while gate.acquire(timeout=30):
+        yield from steps("gated", 1, log)
+
+
+def test_calls_go_first_and_a_short_run_passes_long_ones():
+    worker, log = Worker(), []
+    with held(worker):
+        tickets = [worker.start(steps(f"long {n}", 200, log), 200, "pgd") for n in range(5)]
+        tickets.append(worker.start(steps("short", 10, log), 10, "pgd"))
+        worker.call(lambda: log.append("call"))
+        assert [ticket.ask().place for ticket in tickets] == [0, 0, 1, 2, 3, 0]
+        assert 0 < tickets[2].ask().wait_seconds < tickets[4].ask().wait_seconds
+    assert [status.frames for status in finish(*tickets)] == [200] * 5 + [10]
+    assert log[0] == "call"
+    assert log[:21].count("short") == 10
+
+
+def test_a_stream_of_short_runs_does_not_starve_a_long_one():
+    worker, log = Worker(), []
+    with held(worker):
+        tickets = [
+            worker.start(steps(name, count, log), count, "pgd") for name, count in [("long", 20)] + [("short", 5)] * 40
+        ]
+    finish(*tickets)
+    assert log[:90].count("long") == 20
+
+
+def test_a_shared_run_is_computed_once_and_survives_one_visitor_s_stop():
+    worker, log = Worker(), []
+    with held(worker):
+        leaver, stayer = (worker.start(steps("demo", 5, log), 5, "pgd", "key") for _ in range(2))
+        leaver.stop()
+    assert [(s.state, s.frames) for s in finish(leaver, stayer)] == [("stopped", 0), ("finished", 5)]
+    del leaver, stayer
+    assert worker.start(steps("demo", 5, log), 5, "pgd", "key").ask().frames == 5
+    assert len(log) == 5
+
+
+def test_stop_frees_the_worker_and_a_stopped_run_is_not_replayed():
+    worker, log, gate = Worker(), [], threading.Semaphore(2)
+    ticket = worker.start(gated(log, gate), 99, "pgd", "key")
+    ticket.ask(patience=30, beyond=1)
+    ticket.stop()
+    gate.release(50)
+    (again,) = finish(worker.start(steps("again", 3, log), 3, "pgd", "key"))
+    assert (ticket.ask().frames, again.frames) == (2, 3)
+    assert log.count("gated") <= 3
+
+
+def test_silence_pauses_a_run_asking_resumes_it_and_a_long_silence_drops_it():
+    for limits, state, frames in [
+        (Limits(pause_seconds=0.1), "finished", 5),
+        (Limits(pause_seconds=0.1, drop_seconds=0.1), "stopped", 0),
+    ]:
+        worker, log = Worker(limits), []
+        with held(worker):
+            ticket = worker.start(steps("run", 5, log), 5, "pgd")
+            time.sleep(0.15)
+        finish(worker.start(steps("other", 5, log), 5, "pgd"))
+        assert "run" not in log
+        assert [(status.state, status.frames) for status in finish(ticket)] == [(state, frames)]
+
+
+def test_a_full_queue_says_so_and_then_recovers():
+    worker = Worker(Limits(runs=1, calls=1))
+    with held(worker):
+        first, answer = worker.start(steps("", 1, []), 1, "pgd"), worker.call(lambda: 7)
+        for too_much in (lambda: worker.start(steps("", 1, []), 1, "pgd"), lambda: worker.call(int)):
+            with pytest.raises(LabError, match="queue is full"):
+                too_much()
+    finish(first)
+    assert (answer.result(), finish(worker.start(steps("", 1, []), 1, "pgd"))[0].state) == (7, "finished")
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (OSError("/srv/secret"), "Something went wrong"),
+        (torch.OutOfMemoryError("CUDA"), "out of memory"),
+        (RuntimeError("MPS backend out of memory"), "out of memory"),
+        (LabError("Plain words."), "Plain words."),
+    ],
+)
+def test_a_failure_reaches_only_its_owner_in_plain_words(error, message):
+    def fail():
+        raise error
+
+    worker = Worker()
+    broken, sound = finish(
+        worker.start((fail() for _ in "x"), 1, "pgd", "key"), worker.start(steps("", 3, []), 3, "pgd")
+    )
+    assert (broken.state, sound.state) == ("failed", "finished")
+    for text in (broken.error, str(worker.call(fail).exception())):
+        assert message in text
+        assert "secret" not in text
+    assert finish(worker.start(steps("", 1, []), 1, "pgd", "key"))[0].state == "finished"
+
+
+def test_frames_stay_within_bytes_and_last_frames_go_last():
+    worker, tickets = Worker(Limits(frame_bytes=150)), []
+    for _ in range(3):
+        tickets.append(worker.start(steps("", 10, [], size=10), 10, "pgd"))
+        finish(tickets[-1])
+        assert worker.frame_bytes <= 150
+    assert [[n for n in range(10) if ticket.frame(n)] for ticket in tickets] == [[9], [9], list(range(10))]
+    for _ in range(20):
+        tickets.append(worker.start(steps("", 1, [], size=10), 1, "pgd"))
+        finish(tickets[-1])
+    assert worker.frame_bytes <= 150
+    assert tickets[0].frame(9) is None
+
+
+def test_a_private_run_is_forgotten_with_its_ticket():
+    worker = Worker()
+    finish(worker.start(steps("", 3, []), 3, "pgd"))
+    assert worker.call(lambda: worker.frame_bytes).result() == 0
