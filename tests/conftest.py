@@ -1,8 +1,13 @@
+import os
+
 import hypothesis
 import pytest
 
 from advlab import ROOT, digits, photos
 from benchmarks.common import read_photos
+
+# The tests, their servers and the browser share the cores, and threads that spin while they wait starve the rest.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 hypothesis.settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")

@@ -1,5 +1,6 @@
 """The gradient of a loss with respect to the pixels."""
 
+import math
 import warnings
 from collections.abc import Callable
 
@@ -34,13 +35,12 @@ class Objective:
         logits = self.classifier(batch)
         gradient = _backward(self.loss(logits).sum(), batch)
 
-        steepest = gradient.abs().amax((1, 2, 3))
-        if not steepest.isfinite().all():
+        # The sums are cheap, and nearly always show that every gradient is finite and not all zero.
+        if not all(math.isfinite(total) and total for total in gradient.sum((1, 2, 3)).tolist()):
             gradient = _finite(gradient)
-            steepest = gradient.abs().amax((1, 2, 3))
-        if not self._warned and not steepest.all():
-            self._warned = True
-            warnings.warn(NO_GRADIENT, NoGradientWarning, stacklevel=1)
+            if not self._warned and not gradient.flatten(1).any(1).all():
+                self._warned = True
+                warnings.warn(NO_GRADIENT, NoGradientWarning, stacklevel=1)
         return logits.detach(), gradient
 
 

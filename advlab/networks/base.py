@@ -116,4 +116,4 @@ class Normalise(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         mean, std = (batch.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
-        return ((batch[:, self.order] if self.order else batch) - mean) / std
+        return torch.addcmul(-mean / std, batch[:, self.order] if self.order else batch, 1 / std)

@@ -150,6 +150,13 @@ def attack_copy(body: nn.Module, dtype: torch.dtype) -> nn.Module:
         elif isinstance(layer(node), nn.AdaptiveAvgPool2d):  # The head stays in float32.
             with graph.inserting_before(node):
                 node.args = (graph.call_method("float", node.args),)
+        elif isinstance(layer(node), nn.MaxPool2d) and isinstance(layer(before := node.all_input_nodes[0]), nn.ReLU):
+            # The two commute, and after the pooling the ReLU has a quarter of the values to go back through.
+            absorb(before, before.args[0])
+            with graph.inserting_after(node):
+                after = graph.call_function(torch.relu)
+            node.replace_all_uses_with(after)
+            after.args = (node,)
 
     for node in list(graph.nodes):
         if not isinstance(conv := layer(node), Convolution):
