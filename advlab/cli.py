@@ -1,7 +1,11 @@
 """The `advlab` command."""
 
 import argparse
+import io
+import shlex
 import sys
+from importlib import metadata
+from pathlib import Path
 
 from advlab import ROOT, LabError
 from advlab.networks import catalogue, weights
@@ -9,7 +13,7 @@ from advlab.server import offer
 from advlab.ui import address
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="advlab", description="Open the Adversarial Lab dashboard.")
     parser.add_argument("--port", type=int, default=8501, help="the port to serve on (default: %(default)s)")
     parser.add_argument("--host", default="localhost", help="0.0.0.0 serves the room (default: %(default)s)")
@@ -20,15 +24,46 @@ def main() -> None:
         "or file.py:function for a function that returns photos.wrap(...)",
     )
     parser.add_argument("--device", help="where networks run, such as cpu or cuda:1 (default: the best that works)")
-    fetch = parser.add_subparsers(dest="command").add_parser("download", help="fetch the networks' weights")
+    commands = parser.add_subparsers(dest="command")
+    fetch = commands.add_parser("download", help="fetch the networks' weights")
     fetch.add_argument("networks", nargs="*", help=f"any of {', '.join(catalogue.PHOTO_NETWORKS)} (default: all)")
-    options = parser.parse_args()
+    check = commands.add_parser("evaluate", help="measure a model's robust accuracy on a folder of pictures")
+    check.add_argument("model", metavar="MODEL", help="a name from the catalogue, or what --model takes")
+    check.add_argument(
+        "folder", metavar="FOLDER", type=Path, help="a subfolder for each class, a labels.csv, or neither"
+    )
+    check.add_argument("--epsilon", type=float, nargs="+", default=[2, 4, 8], help="in grey levels (default: 2 4 8)")
+    check.add_argument("--norm", choices=["linf", "l2"], default="linf", help="with l2, each budget is a length in 0-1")
+    check.add_argument("--effort", choices=["quick", "standard"], default="standard")
+    check.add_argument("--seed", type=int, default=0)
+    check.add_argument("--output", type=Path, help="the folder for the results (default: evaluation)")
+    check.add_argument("--device", default=argparse.SUPPRESS, help="where the network runs")
+    options = parser.parse_args(arguments)
 
     if options.command == "download":
         download(options.networks or list(catalogue.PHOTO_NETWORKS))
+    elif options.command == "evaluate":
+        evaluate(options)
     else:
         prepare(options.model, options.device)
         serve(options.host, options.port, browser=not options.no_browser)
+
+
+def evaluate(options: argparse.Namespace) -> None:
+    from advlab.evaluation import command
+    from advlab.evaluation.results import Settings
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has ε.
+    prepare(None, options.device)
+    try:
+        settings = Settings.of(options.epsilon, options.norm, options.effort, options.seed)
+        words = ["advlab", "evaluate", options.model, str(options.folder), "--epsilon", *map(str, settings.epsilons)]
+        words += ["--norm", settings.norm, "--effort", settings.effort, "--seed", str(settings.seed)]
+        repeat = {"Command": shlex.join(words), "torch": metadata.version("torch")}
+        command.run(offer.load(options.model)[0], options.folder, settings, options.output, repeat)
+    except (LabError, ValueError, OSError) as error:
+        sys.exit(str(error))
 
 
 def download(names: list[str]) -> None:

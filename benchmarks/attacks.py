@@ -1,43 +1,45 @@
 """How often each attack on ResNet-34 succeeds, over a folder of photos."""
 
 import time
+from itertools import compress
 
 import numpy as np
 
 from advlab import photos
-from benchmarks.common import header, last, parser, read_photos, row, share
+from advlab.evaluation import run_attack
+from advlab.evaluation.report import Share
+from benchmarks.common import clean, header, last, parser, read_photos, row
+
+
+def counted(share: Share) -> str:
+    return f"{share.hits} of {share.total}: {share}"
+
 
 if __name__ == "__main__":
     chosen, network = read_photos(parser(__doc__).parse_args().photos), photos.load_network()
     header("Attack", "Result")
 
-    runs = [list(photos.pgd(network, image, target, 4, 1, 10)) for image, _, target in chosen]
-    hits = [run[-1].probabilities.argmax() == photo.target for run, photo in zip(runs, chosen, strict=True)]
-    row("Targeted PGD, ε = 4, step size 1, 10 steps", share(hits))
-    errors = [np.abs(step.probabilities - network.probabilities(step.image)).max() for run in runs for step in run]
-    row("Largest error of a mid-run probability in those runs", f"{max(errors):.3f}")
+    targeted, untargeted = clean(chosen, targeted=True), clean(chosen, targeted=False)
+    attacked = run_attack(photos.pgd, network, targeted, epsilon=4, step_size=1, steps=10)
+    row("Targeted PGD, ε = 4, step size 1, 10 steps", counted(attacked.hits(network)))
+    steps = (step for image, _, target in chosen for step in photos.pgd(network, image, target, 4, 1, 10))
+    error = max(np.abs(step.probabilities - network.probabilities(step.image)).max() for step in steps)
+    row("Largest error of a mid-run probability in those runs", f"{error:.3f}")
 
     for transfer in (False, True):
-        results = [last(photos.pgd(network, photo.image, epsilon=16, steps=10, transfer=transfer)) for photo in chosen]
-        for name in ("resnet50", "vgg16", "deit_tiny"):
-            witness = photos.load_network(name)
-            fooled = [
-                witness.probabilities(result.image).argmax() != photo.label
-                for photo, result in zip(chosen, results, strict=True)
-                if witness.probabilities(photo.image).argmax() == photo.label
-            ]
+        attacked = run_attack(photos.pgd, network, untargeted, epsilon=16, steps=10, transfer=transfer)
+        for witness in map(photos.load_network, ("resnet50", "vgg16", "deit_tiny")):
             row(
                 f"Untargeted, ε = 16, 10 steps, `transfer={transfer}`: fools {witness.description.title}",
-                share(fooled),
+                counted(attacked.hits(witness, among=untargeted.right(witness))),
             )
 
-    correct = [photo for photo in chosen if network.probabilities(photo.image).argmax() == photo.label]
-    ends = [last(photos.query_attack(network, photo.image, epsilon=8, queries=1000)) for photo in correct]
-    fooled = [end.probabilities.argmax() != photo.label for end, photo in zip(ends, correct, strict=True)]
-    queries = [end.number for end in ends]
+    right = untargeted.right(network)
+    attacked = run_attack(photos.query_attack, network, untargeted, epsilon=8, queries=1000)
+    queries = [step.number for step in compress(attacked.steps, right)]
     row(
         "Queries only, untargeted, ε = 8",
-        f"{share(fooled)}; median {np.median(queries):g} queries, most {max(queries)}",
+        f"{counted(attacked.hits(network, among=right))}; median {np.median(queries):g} queries, most {max(queries)}",
     )
 
     rates, seconds = [], []

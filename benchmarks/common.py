@@ -1,7 +1,6 @@
 """What the benchmarks share: labelled photos, the stock networks that peers attack, and tables."""
 
 import argparse
-import csv
 from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from PIL import Image
 
-from advlab import photos
+from advlab import evaluation, photos
+from advlab.networks.imagenet import IMAGENET
 from advlab.photos.samples import SAMPLES
 
 T = TypeVar("T")
@@ -37,15 +37,21 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def read_photos(folder: Path | None) -> list[Photo]:
     random = np.random.default_rng(0)
 
-    def photo(image: Image.Image, label: int, target: str | None = None) -> Photo:
-        return Photo(image, label, int(target or (label + random.integers(1, 1000)) % 1000))
+    def photo(image: Image.Image, label: int, target: int | None = None) -> Photo:
+        return Photo(image, label, int((label + random.integers(1, 1000)) % 1000) if target is None else target)
 
     if folder is None:
         network = photos.load_network()
         return [photo(image, int(network.probabilities(image).argmax())) for image in map(photos.sample, SAMPLES)]
-    with (folder / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    return [photo(photos.read_image(folder / row["file"]), int(row["label"]), row.get("target")) for row in rows]
+    dataset = evaluation.load(folder, IMAGENET)
+    if dataset.skipped or None in (item.label for item in dataset.items):
+        raise ValueError(f"Every picture needs a label. {dataset.skipped[:3]}")
+    return [photo(photos.read_image(item.source()), item.label, item.target) for item in dataset.items]
+
+
+def clean(chosen: Sequence[Photo], *, targeted: bool) -> evaluation.Attacked:
+    images, labels, targets = zip(*chosen, strict=True)
+    return evaluation.Attacked(labels, targets if targeted else [None] * len(images), images)
 
 
 def last(steps: Iterable[T]) -> T:

@@ -22,8 +22,9 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def run(*arguments: str) -> None:
-    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT):
+def run(*arguments: str, folder: Path = ROOT) -> None:
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=folder, env=os.environ | {"PYTHONPATH": paths}):
         sys.exit(status)
 
 
@@ -54,7 +55,7 @@ def main(arguments: list[str]) -> None:
         run("ruff", "format", "--check", ".")
         run("mypy")
     else:
-        run("advlab.cli", *arguments)
+        run("advlab.cli", *arguments, folder=Path.cwd())  # Where the user's own paths start from.
 
 
 if __name__ == "__main__":

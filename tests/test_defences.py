@@ -6,8 +6,9 @@ from PIL import Image, ImageFilter, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from advlab import photos
+from advlab.evaluation import Attacked
+from advlab.evaluation.scoreboard import detector_trial
 from advlab.photos.defence_table import ALARM, DEFENCES
-from advlab.photos.trials import detector_trial
 from benchmarks import stock
 from benchmarks.common import last
 from tests import toys
@@ -63,7 +64,8 @@ def test_jpeg_stops_the_unaware_attack_but_not_the_adaptive_one(network, sign):
 
 
 def test_the_detector_catches_the_unaware_attack_only(network, sign):
-    trial = last(detector_trial(network, sign, 808, 8))
+    attackers = last(detector_trial(network, Attacked([919], [808], [sign]), 8))
+    trial = [(photos.disagreement(network, one.images[0]), one.answers(network)[0]) for one in attackers]
     assert [(score > ALARM, answer.argmax()) for score, answer in trial] == [(False, 919), (True, 808), (False, 808)]
 
 

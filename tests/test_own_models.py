@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.ao.quantization import FakeQuantize
+from torch.utils.checkpoint import checkpoint
 from torchvision.transforms.functional import normalize, to_tensor
 
 from advlab import NoGradientWarning, photos
@@ -114,7 +116,10 @@ def test_a_picture_that_makes_the_logits_nan_gets_no_verdict():
         network.probabilities(Image.new("RGB", (32, 32)))
 
 
-@pytest.mark.parametrize("layer", [lambda x: (8 * x).round() / 8, torch.Tensor.detach, lambda x: 8 * x // 1 / 8])
+@pytest.mark.parametrize(
+    "layer",
+    [lambda x: (8 * x).round() / 8, torch.Tensor.detach, lambda x: 8 * x // 1 / 8, lambda x: torch.tensor(x.numpy())],
+)
 def test_a_layer_without_a_gradient_is_warned_of_once_for_every_run(layer):
     network = photos.wrap(Around(lambda inner, x: inner(layer(x))), size=32)
     for attack in (photos.pgd, photos.smallest_change, photos.sticker):
@@ -214,3 +219,67 @@ def test_a_class_is_found_by_name_or_refused(network, sign):
     twins = photos.wrap(small_cnn(), size=32, class_names=["crane", "owl", "crane", "fox"])
     with pytest.raises(ValueError, match=r"one of \[0, 2\]"):
         photos.pgd(twins, IMAGE, "crane")
+
+
+def test_a_frozen_backbone_beside_a_live_branch_and_a_straight_through_rounding_both_keep_their_gradient():
+    def branched(inner, x):
+        return torch.no_grad()(inner)(x) + 0.01 * x.flatten(1)[:, :4]
+
+    def rounded(inner, x):
+        return inner(x + torch.no_grad()(lambda: (64 * x).round() / 64 - x)())
+
+    for forward in (branched, rounded):
+        assert attacked(photos.wrap(Around(forward), size=32)).success
+
+
+def test_checkpointing_and_observers_leave_the_owner_s_statistics_alone():
+    checkpointed = Around(lambda inner, x: checkpoint(inner, x, use_reentrant=False)).train()
+    for module in (checkpointed, torch.nn.Sequential(FakeQuantize(), small_cnn()).eval()):
+        state = deepcopy(module.state_dict())
+        assert attacked(photos.wrap(module, size=32)).success
+        assert all(torch.equal(value, state[name]) for name, value in module.state_dict().items())
+
+
+@pytest.mark.parametrize("ending", [torch.sigmoid, lambda z: z.softmax(1).log()])
+def test_other_saturated_endings_are_attacked_through_their_input(ending):
+    assert attacked(photos.wrap(Around(lambda inner, x: ending(1000 * inner(x))), size=32)).success
+
+
+def test_features_beside_the_logits_are_not_taken_for_them():
+    network = photos.wrap(Around(lambda inner, x: (inner[:5](x), inner(x))), size=32)
+    assert np.allclose(network.probabilities(IMAGE), PLAIN.probabilities(IMAGE))
+    with pytest.raises(ValueError, match="not clear"):
+        photos.wrap(Around(lambda inner, x: (inner[:5](x), inner(x)[:, :3])), size=32)
+
+
+def test_a_module_that_stays_random_in_eval_mode_is_warned_of():
+    with pytest.warns(UserWarning, match="will not repeat"):
+        photos.wrap(Around(lambda inner, x: inner(torch.nn.functional.dropout(x))), size=32)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: photos.pgd(PLAIN, IMAGE, epsilon=8, step_size=2 / 255, steps=200), "grey levels"),
+        (lambda: photos.pgd(PLAIN, IMAGE, seed=None), "seed"),
+        (lambda: photos.sticker(small_cnn(), IMAGE, 1), "load_network or wrap"),
+        (lambda: photos.sticker(PLAIN, IMAGE, 1, centre=0.5), "centre"),
+        (lambda: photos.defend(small_cnn(), "jpeg"), "load_network or wrap"),
+        (lambda: photos.ensemble(PLAIN), "a list"),
+        (lambda: photos.load_network(small_cnn()), "use wrap"),
+        (lambda: photos.disagreement(PLAIN, [IMAGE, IMAGE]), "not list"),
+        (
+            lambda: photos.attention(photos.wrap(torch.jit.trace(small_cnn(), torch.ones(1, 3, 32, 32)), 32), IMAGE),
+            "layer",
+        ),
+        (lambda: photos.wrap(small_cnn(), 32, std=255), "0-1 scale"),
+        (lambda: photos.wrap(small_cnn(), 32, class_names=set("abcd")), "in the order"),
+        (
+            lambda: photos.ensemble([photos.wrap(small_cnn(), 32, class_names=[*n]) for n in ("abcd", "bacd")]),
+            "one order",
+        ),
+    ],
+)
+def test_other_mistakes_are_named(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()

@@ -46,7 +46,7 @@ def test_community_cloud_finds_requirements_txt_first():
     assert not [name for name in ("uv.lock", "Pipfile", "environment.yml") if (ROOT / name).exists()]
 
 
-LAYERS = [["attacks"], ["networks"], ["photos", "digits"], ["server"], ["challenges"], ["ui"]]
+LAYERS = [["attacks"], ["networks"], ["photos", "digits"], ["evaluation"], ["server"], ["challenges"], ["ui"]]
 
 
 @pytest.mark.parametrize("level", range(len(LAYERS) - 1))

@@ -14,6 +14,10 @@ BISECTIONS = 11
 
 class Ball(Protocol):
     original: Tensor
+    radius: Tensor
+
+    def select(self, rows: Tensor) -> "Ball":
+        """The balls of these pictures alone."""
 
     def steepest(self, gradient: Tensor) -> Tensor:
         """The step of size one, in this ball's norm, that follows the gradient furthest."""
@@ -35,6 +39,9 @@ class LinfBall:
         self.original, self.radius = original, per_picture(radius, original)
         self._bounds = self._within(self.radius)
         self.corners = self._within(self.radius.floor())  # The darkest and the brightest 8-bit pictures.
+
+    def select(self, rows: Tensor) -> "LinfBall":
+        return LinfBall(self.original[rows], self.radius[rows])
 
     def _within(self, radius: Tensor) -> tuple[Tensor, Tensor]:
         return (self.original - radius).clamp(min=0), (self.original + radius).clamp(max=255)
@@ -58,6 +65,9 @@ class L2Ball:
 
     def __init__(self, original: Tensor, radius: PerPicture) -> None:
         self.original, self.radius = original, per_picture(radius, original)
+
+    def select(self, rows: Tensor) -> "L2Ball":
+        return L2Ball(self.original[rows], self.radius[rows])
 
     def steepest(self, gradient: Tensor) -> Tensor:
         return normalised(gradient, 2)
@@ -90,7 +100,7 @@ class L2Ball:
 
 def per_picture(values: PerPicture, batch: Tensor) -> Tensor:
     """Shaped to broadcast over the batch."""
-    return torch.as_tensor(values, dtype=batch.dtype).to(batch.device).view(-1, 1, 1, 1)
+    return torch.as_tensor(values, dtype=batch.dtype).to(batch.device).view(-1, 1, 1, 1).expand(len(batch), 1, 1, 1)
 
 
 def lengths(batch: Tensor, norm: int) -> Tensor:

@@ -21,8 +21,8 @@ NO_GRADIENT = (
 class Objective:
     """A classifier and a loss, for the length of one run."""
 
-    def __init__(self, classifier: Classifier, loss: Loss) -> None:
-        self.classifier, self.loss, self._warned = classifier, loss, False
+    def __init__(self, classifier: Classifier, loss: Loss, *, warn: bool = True) -> None:
+        self.classifier, self.loss, self._warn = classifier, loss, warn
 
     def at(self, pixels: Tensor) -> "Point":
         return Point(self, pixels)
@@ -32,14 +32,19 @@ class Objective:
     def evaluate(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and the gradient: one pass forward, and one back to the input alone."""
         batch = (pixels / 255).requires_grad_()
-        logits = self.classifier(batch)
+        try:
+            logits = self.classifier(batch)
+        except RuntimeError as error:
+            if "numpy()" not in str(error):  # A classifier that leaves torch has no gradient.
+                raise
+            logits = self.classifier(batch.detach())
         gradient = _backward(self.loss(logits).sum(), batch)
 
         # The sums are cheap, and nearly always show that every gradient is finite and not all zero.
         if not all(math.isfinite(total) and total for total in gradient.sum((1, 2, 3)).tolist()):
             gradient = _finite(gradient)
-            if not self._warned and not gradient.flatten(1).any(1).all():
-                self._warned = True
+            if self._warn and not gradient.flatten(1).any(1).all():
+                self._warn = False
                 warnings.warn(NO_GRADIENT, NoGradientWarning, stacklevel=1)
         return logits.detach(), gradient
 

@@ -1,85 +1,128 @@
 """The Square Attack: random search that sees only the classifier's answers.
 
-Andriushchenko et al. (2020), https://arxiv.org/abs/1912.00049. Start from random vertical stripes of ±ε. Then
-repaint one random square with ±ε in each channel, and keep it if the loss fell.
+Andriushchenko et al. (2020), https://arxiv.org/abs/1912.00049. Each query changes one random square of the best
+picture so far, and the change is kept if the loss fell. All pictures of a batch get the same random draws.
 """
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from advlab.attacks import losses
-from advlab.attacks.budgets import LinfBall
-from advlab.attacks.goals import Goal
+from advlab.attacks.budgets import Ball, LinfBall, lengths, normalised
+from advlab.attacks.search import Search
 
-FIRST_AREA = 0.05
 # The squares' area halves after each of these queries: the paper's schedule, which is for 10,000 of them.
 HALVINGS = (10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000)
+TILES = 5  # Along each side, in the first try under an L2 budget.
 
 
-def square(
-    oracle: Callable[[Tensor], Tensor], goals: Sequence[Goal], ball: LinfBall, random: np.random.Generator
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """After each query, yield the best pixels so far with their log probabilities, until every goal is met.
+class Square(Search):
+    def __init__(
+        self,
+        oracle: Callable[[Tensor], Tensor],
+        classes: Tensor,
+        targeted: Tensor,
+        ball: Ball,
+        random: np.random.Generator,
+        *,
+        first_area: float = 0.05,
+        start: Tensor | None = None,
+    ) -> None:
+        """`oracle` gives the log probabilities of pixels. The first query is `start`, or else the paper's pattern."""
+        self._oracle, self.classes, self.targeted, self.ball = oracle, classes, targeted, ball
+        self._random, self._first_area, self._queries = random, first_area, 1
+        if start is None:
+            start = _stripes(ball, random) if isinstance(ball, LinfBall) else _tiles(ball, random)
+        self.best, self.lowest = start, self._ask(start)
+        self.best_logits = self.logits
 
-    `oracle` gives the log probabilities of pixels. The first query is the clean picture. A picture that has met
-    its goal is not asked about again.
-    """
-    best, answers = ball.original, oracle(ball.original)
-    lowest = answers.new_full((len(goals),), math.inf)  # So the stripes are kept, whatever they score.
+    def _ask(self, x: Tensor) -> Tensor:
+        """The loss is the label's margin, or toward a target its cross-entropy."""
+        self.pixels = self.ball.round(x)
+        self.logits = self._oracle(self.pixels)
+        toward, away = -losses.logit(self.logits, self.classes), losses.margin(self.logits, self.classes)
+        return torch.where(self.targeted, toward, away).view(-1, 1, 1, 1)
 
-    for query in count(1):
-        yield best, answers
-        probabilities = answers.softmax(1).numpy(force=True)
-        rows = [row for row, goal in enumerate(goals) if not goal.met(probabilities[row])]
-        if not rows:
-            return
-        darker, brighter = (corner[rows] for corner in ball.corners)
-        trial = (
-            _stripes(darker, brighter, random)
-            if query == 1
-            else _repainted(best[rows], darker, brighter, query, random)
-        )
-
-        answer, standing = oracle(trial), [goals[row] for row in rows]
-        loss = _loss(answer, standing)
-        met = [goal.met(row) for goal, row in zip(standing, answer.softmax(1).numpy(force=True), strict=True)]
-        keep = (loss < lowest[rows]) | loss.new_tensor(met, dtype=torch.bool)
-        best, answers = best.clone(), answers.clone()
-        best[rows] = torch.where(keep.view(-1, 1, 1, 1), trial, best[rows])
-        answers[rows] = torch.where(keep.view(-1, 1), answer, answers[rows])
-        lowest[rows] = torch.where(keep, loss, lowest[rows])
+    def step(self) -> None:
+        self._queries += 1
+        height, width = self.best.shape[-2:]
+        area = self._first_area / 2 ** bisect_left(HALVINGS, self._queries) * height * width
+        if isinstance(self.ball, LinfBall):
+            trial = _repainted(self.best, self.ball, min(max(round(math.sqrt(area)), 1), height, width), self._random)
+        else:
+            trial = _moved(self.best, self.ball, min(max(round(math.sqrt(area)), 3) | 1, height, width), self._random)
+        loss = self._ask(trial)
+        better = loss < self.lowest
+        self.best, self.lowest = torch.where(better, trial, self.best), torch.where(better, loss, self.lowest)
+        self.best_logits = torch.where(better.view(-1, 1), self.logits, self.best_logits)
 
 
-def _loss(answers: Tensor, goals: Sequence[Goal]) -> Tensor:
-    """The label's margin, or toward a target its cross-entropy."""
-    targeted = answers.new_tensor([goal.targeted for goal in goals], dtype=torch.bool)
-    toward, away = (losses.for_goals(goals, score)(answers) for score in (losses.logit, losses.margin))
-    return torch.where(targeted, toward, away)
+def _window(pixels: Tensor, side: int, random: np.random.Generator) -> Any:
+    top, left = random.integers(0, [length - side + 1 for length in pixels.shape[-2:]])
+    return np.s_[..., top : top + side, left : left + side]
 
 
-def _stripes(darker: Tensor, brighter: Tensor, random: np.random.Generator) -> Tensor:
-    _, channels, _, width = darker.shape
+def _coins(like: Tensor, random: np.random.Generator) -> Tensor:
+    """One for each channel."""
+    return torch.from_numpy(random.random((like.shape[1], 1, 1)) < 0.5).to(like.device)
+
+
+def _stripes(ball: LinfBall, random: np.random.Generator) -> Tensor:
+    _, channels, _, width = ball.original.shape
     down = random.random((width, channels)).T[:, None] < 0.5
-    return torch.where(torch.from_numpy(down).to(darker.device), darker, brighter)
+    return torch.where(torch.from_numpy(down).to(ball.original.device), *ball.corners)
 
 
-def _repainted(best: Tensor, darker: Tensor, brighter: Tensor, query: int, random: np.random.Generator) -> Tensor:
-    _, channels, height, width = best.shape
-    area = FIRST_AREA / 2 ** bisect_left(HALVINGS, query) * height * width
-    side = min(max(round(math.sqrt(area)), 1), height, width)
-    top, left = random.integers(0, (height - side + 1, width - side + 1))
-    window = np.s_[..., top : top + side, left : left + side]
-
-    down = torch.from_numpy(random.random((channels, 1, 1)) < 0.5).to(best.device)
-    paint = torch.where(down, darker[window], brighter[window])
+def _repainted(best: Tensor, ball: LinfBall, side: int, random: np.random.Generator) -> Tensor:
+    """One square set to ±ε in each channel."""
+    window, down = _window(best, side, random), _coins(best, random)
+    darker, brighter = (corner[window] for corner in ball.corners)
     # A square that has these signs already gets the opposite ones, or the query would be wasted.
-    unchanged = (paint == best[window]).flatten(1).all(1).view(-1, 1, 1, 1)
+    unchanged = (torch.where(down, darker, brighter) == best[window]).flatten(1).all(1).view(-1, 1, 1, 1)
     trial = best.clone()
-    trial[window] = torch.where(down ^ unchanged, darker[window], brighter[window])
+    trial[window] = torch.where(down ^ unchanged, darker, brighter)
     return trial
+
+
+def _bumps(side: int, like: Tensor, random: np.random.Generator) -> Tensor:
+    """The paper's η for each channel: a peak beside a pit, of length one, in a random order."""
+
+    def peak(height: int) -> np.ndarray:
+        rings = np.maximum(abs(np.arange(height) - height // 2)[:, None], abs(np.arange(side) - side // 2))
+        return np.asarray(np.cumsum(1 / np.arange(side // 2 + 1, 0, -1) ** 2)[side // 2 - rings])
+
+    pattern = np.concatenate([peak(side // 2), -peak(side - side // 2)])
+    pattern = (pattern.T if random.random() < 0.5 else pattern) / np.linalg.norm(pattern)
+    return like.new_tensor(pattern) * (1 - 2 * _coins(like, random))
+
+
+def _tiles(ball: Ball, random: np.random.Generator) -> Tensor:
+    change = torch.zeros_like(ball.original[:1])
+    height, width = change.shape[-2:]
+    side = max(min(height, width) // TILES, 1)
+    for top in range(height % side // 2, height - side + 1, side):
+        for left in range(width % side // 2, width - side + 1, side):
+            change[..., top : top + side, left : left + side] = _bumps(side, change, random)
+    return ball.project(ball.original + ball.radius * normalised(change, 2))
+
+
+def _moved(best: Tensor, ball: Ball, side: int, random: np.random.Generator) -> Tensor:
+    """The change in one square is taken away, and spent with any unused budget on a new pattern in another."""
+
+    def length(values: Tensor) -> Tensor:
+        return values.square().sum((2, 3), keepdim=True).sqrt()
+
+    change, gaining, losing = best - ball.original, _window(best, side, random), _window(best, side, random)
+    unused = (ball.radius**2 - lengths(change, 2) ** 2).clamp(min=0) / best.shape[1]
+    pattern = _bumps(side, best, random) + change[gaining] / length(change[gaining]).clamp(min=1e-6)
+    before = length(change)
+    change[gaining] = change[losing] = 0
+    available = (unused + before**2 - length(change) ** 2).clamp(min=0).sqrt()
+    change[gaining] = pattern / length(pattern).clamp(min=1e-6) * available
+    return ball.project(ball.original + change)

@@ -106,6 +106,11 @@ class Network(ABC):
         return self.stock_module()
 
 
+def require_network(given: object) -> None:
+    if not isinstance(given, Network):
+        raise ValueError(f"The network must come from load_network or wrap, and this is {type(given).__name__}.")
+
+
 class Normalise(nn.Module):
     """(x − mean) / std for each channel. It sits inside the network, so that ε is always in pixel units."""
 

@@ -109,8 +109,8 @@ NETWORKS = {
             "head.": "heads.head.",
         },
     ),
-    "digits_plain": _digit_network("The plain digit network", "plain"),
-    "digits_adversarial": _digit_network("The adversarially trained digit network", "adversarial"),
+    "digits_plain": _digit_network("Digit CNN, plain", "plain"),
+    "digits_adversarial": _digit_network("Digit CNN, trained on attacks", "adversarial"),
 }
 PHOTO_NETWORKS = {name: entry for name, entry in NETWORKS.items() if entry.dataset is imagenet.IMAGENET}
 

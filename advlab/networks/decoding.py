@@ -84,7 +84,9 @@ def _as_file(source: Source, stack: ExitStack) -> BinaryIO | None:
 
 
 def _from_array(source: Any) -> Image.Image:
-    values = np.asarray(source.numpy(force=True) if hasattr(source, "detach") else source)
+    if hasattr(source, "detach"):
+        source = (source.float() if source.is_floating_point() else source).numpy(force=True)
+    values = np.asarray(source)
     if values.ndim == 4 and len(values) == 1:
         values = values[0]
     if values.ndim == 3 and len(values) in (1, 3) and values.shape[2] > 4:  # As torch has them.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from advlab.networks.base import Network
+from advlab.networks.base import Network, require_network
 
 
 class Ensemble(Network):
@@ -35,8 +35,12 @@ class Ensemble(Network):
 
 def ensemble(networks: Sequence[Network]) -> Network:
     """Several networks as one, by the mean of their logits (Dong et al., 2018). The first names the classes."""
-    if not networks:
-        raise ValueError("An ensemble needs at least one network.")
+    if not (isinstance(networks, list | tuple) and networks):
+        raise ValueError("An ensemble needs a list of at least one network.")
+    for network in networks:
+        require_network(network)
+        if network.class_names != networks[0].class_names and set(network.class_names) == set(networks[0].class_names):
+            raise ValueError("The networks of an ensemble must have their classes in one order.")
     if len({network.description.shape for network in networks}) > 1:
         each = "; ".join(f"{network.description.takes}, {network.classes} classes" for network in networks)
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from advlab import LabError
 from advlab.networks.base import Normalise
-from advlab.networks.wrapped import Wrapped
+from advlab.networks.wrapped import ClassNames, Wrapped
 
 NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -23,7 +23,7 @@ class Loaded(NamedTuple):
     module: nn.Module
     pipeline: Pipeline  # The library's own preprocessing, from a picture to a tensor shaped (channels, height, width).
     mode: str
-    class_names: Sequence[str] | None
+    class_names: ClassNames
 
 
 def load(name: str, device: torch.device) -> Wrapped:
@@ -67,6 +67,8 @@ def _from_timm(folder: Path) -> Loaded:
     if not module.num_classes:
         raise ValueError("it has no classification head.")
     config, names = resolve_model_data_config(module), module.pretrained_cfg.get("label_names")
+    if isinstance(names, list) and isinstance(described := module.pretrained_cfg.get("label_descriptions"), dict):
+        names = [described.get(name, name) for name in names]
     if names is None and (subset := infer_imagenet_subset(module)):
         names = list(map(ImageNetInfo(subset).index_to_description, range(module.num_classes)))
     return Loaded(module, create_transform(**config), "L" if config["input_size"][0] == 1 else "RGB", names)

@@ -20,6 +20,8 @@ def load_network(name: str | PathLike[str] = catalogue.DEFAULT, *, device: str |
 
     Weights are downloaded on first need. By default it runs on the best device that works.
     """
+    if not isinstance(name, str | PathLike):
+        raise ValueError(f"load_network takes a name or a folder, not {type(name).__name__}. For a module, use wrap.")
     place, listed = devices.choose(device).device, name in catalogue.NETWORKS
     if not listed and Path(name).expanduser().is_dir():  # Its owner may save new weights there, so it is not kept.
         return hub.load(str(Path(name).expanduser()), place)

@@ -7,26 +7,38 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-_SOFTMAXES = (torch.nn.functional.softmax, torch.softmax, Tensor.softmax, torch.special.softmax)
+_SQUASHERS = (
+    *(torch.nn.functional.softmax, torch.softmax, Tensor.softmax, torch.special.softmax),
+    *(torch.nn.functional.sigmoid, torch.sigmoid, Tensor.sigmoid, torch.special.expit),
+)
 
 
 class OutputError(ValueError):
     """The module ran, but what it returned holds no logits."""
 
 
-def scores_in(output: Any) -> Tensor:
-    """A tensor itself, an entry or attribute named "logits", the only tensor of a dictionary, or a tuple's first."""
+def scores_in(output: Any, likely_classes: int | None) -> Tensor:
+    """A tensor itself, an entry or attribute named "logits", the only tensor of a dictionary, or a tuple's first.
+
+    A tuple may hold features beside the logits, so among rows of different widths `likely_classes` decides.
+    """
     if isinstance(output, Tensor):
         return output
     if (named := output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)) is not None:
-        return scores_in(named)
+        return scores_in(named, likely_classes)
     parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, tuple | list) else ()
     tensors = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point() and part.ndim]
+    tensors = [tensor for tensor in tensors if tensor.ndim == 2] or tensors
+    if len({tensor.shape for tensor in tensors}) > 1:
+        tensors = [tensor for tensor in tensors if tensor.shape[-1] == likely_classes]
     if not tensors or (isinstance(output, Mapping) and len(tensors) > 1):
         found = (
             f"a dictionary of {', '.join(map(repr, output))}" if isinstance(output, Mapping) else type(output).__name__
         )
-        raise OutputError(f'The module returns {found}. Pass one that returns the logits, or has them under "logits".')
+        raise OutputError(
+            f"The module returns {found}, and which part holds the logits is not clear. "
+            'Pass one that returns them alone, or under "logits".'
+        )
     return tensors[0]
 
 
@@ -55,27 +67,32 @@ def are_probabilities(rows: Tensor) -> bool:
 
 
 class Tap(TorchFunctionMode):
-    """Watches a forward pass: for the input of its last softmax, and if asked, to undo its own `no_grad`."""
+    """Watches a forward pass for its last softmax or sigmoid, and for any `no_grad`, which it can undo."""
 
-    def __init__(self, *, keep_gradient: bool) -> None:
+    def __init__(self, *, keep_gradient: bool = False) -> None:
         super().__init__()
-        self.keep_gradient = keep_gradient
-        self.softmax: tuple[Tensor, Tensor] | None = None
+        self.keep_gradient, self.saw_no_grad = keep_gradient, False
+        self._squashed: tuple[Tensor, Tensor] | None = None
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self.keep_gradient and not torch.is_grad_enabled() and func is not torch._C._set_grad_enabled:
+        no_grad = not torch.is_grad_enabled() and func is not torch._C._set_grad_enabled
+        self.saw_no_grad |= no_grad
+        if no_grad and self.keep_gradient:
             with torch.inference_mode(False), torch.enable_grad():
                 result = func(*args, **kwargs or {})
         else:
             result = func(*args, **kwargs or {})
-        if func in _SOFTMAXES and args:
-            self.softmax = (args[0], result)
+        if func in _SQUASHERS and args:
+            self._squashed = (args[0], result)
         return result
 
-    def logits_of(self, probabilities: Tensor) -> Tensor:
-        """A saturated softmax has no gradient, and its input has. Failing that, the logarithm is as good a logit."""
-        if self.softmax and self.softmax[1].numel() == probabilities.numel():
-            before, after = (tensor.reshape(probabilities.shape) for tensor in self.softmax)
-            if torch.equal(after.to(probabilities.dtype), probabilities):
+    def unsquashed(self, rows: Tensor) -> Tensor | None:
+        """The input of the softmax or sigmoid that these rows, or their exponentials, came from.
+
+        Once that saturates it has no gradient, and its input has.
+        """
+        if self._squashed and self._squashed[1].numel() == rows.numel():
+            before, after = (tensor.reshape(rows.shape) for tensor in self._squashed)
+            if any(torch.equal(form.to(rows.dtype), rows) for form in (after, after.log())):
                 return before
-        return probabilities.float().clamp(min=torch.finfo(torch.float32).tiny).log()
+        return None

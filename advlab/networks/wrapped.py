@@ -1,5 +1,8 @@
 """A network around somebody's own torch module, which is left exactly as they have it."""
 
+import math
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain
@@ -13,6 +16,13 @@ from advlab.networks import devices, outputs
 from advlab.networks.base import Network, Normalise
 from advlab.networks.description import Description
 
+ClassNames = Sequence[str] | Mapping[int, str] | None
+
+RANDOM = (
+    "The module gives one picture different answers even in eval mode, so its verdicts will not repeat. "
+    "Look for a dropout without training=self.training, or a module that was traced while training."
+)
+
 
 class Wrapped(Network):
     """It tries the module on a few pictures first, to learn how it must be called and read."""
@@ -24,27 +34,33 @@ class Wrapped(Network):
         normalise: Normalise,
         size: tuple[int, int],
         channels: int,
-        class_names: Sequence[str] | None,
+        class_names: ClassNames,
         title: str,
         prepare: Callable[[Image.Image], Image.Image] | None = None,
     ) -> None:
-        self.module, self.normalise, self.layers = module, normalise, tuple(_stages(module))
-        self._ends_in_softmax = self._hides_gradient = False
+        self.module, self.normalise, names = module, normalise, _listed(class_names)
+        self.layers = () if isinstance(module, torch.jit.ScriptModule) else tuple(_stages(module))
+        widths = [part.out_features for part in module.modules() if isinstance(part, nn.Linear)]
+        self._likely_classes = len(names) if names else widths[-1] if widths else None
+        self._ends_squashed = self._hides_gradient = False
         # Weights that were made in inference mode can't be differentiated through, but copies of them can.
         self._copies = {name: value.clone() for name, value in _state(module) if value.is_inference()}
 
         trial = torch.rand(2, channels, *size, generator=torch.Generator().manual_seed(0))
         trial[1] = trial[1] / 4 + 0.6
-        alone = torch.cat([self._tried(picture) for picture in trial.split(1)])
+        taps = [outputs.Tap(), outputs.Tap()]
+        rows = [self._tried(picture, tap) for picture, tap in zip(trial.split(1), taps, strict=True)]
+        alone = torch.cat(rows)
+        if not _close(self._tried(trial[:1], outputs.Tap()), rows[0]):
+            warnings.warn(RANDOM, stacklevel=4)
         self._takes_batches = self._gives(trial, alone)
-        self._hides_gradient = self._is_detached(trial[:1])
-        self._ends_in_softmax = outputs.are_probabilities(alone)
+        self._ends_squashed = outputs.are_probabilities(alone) or taps[0].unsquashed(rows[0]) is not None
+        self._hides_gradient = self._gains_by_undoing_no_grad(trial[:1])
 
         classes = alone.shape[1]
-        if class_names is not None and len(class_names) != classes:
-            raise ValueError(f"class_names has {len(class_names)} names, but the module has {classes} outputs.")
-        names = tuple(map(str, range(classes) if class_names is None else class_names))
-        self.description = Description(title, size, channels, names, prepare)
+        if names is not None and len(names) != classes:
+            raise ValueError(f"class_names has {len(names)} names, but the module has {classes} outputs.")
+        self.description = Description(title, size, channels, tuple(map(str, names or range(classes))), prepare)
 
     @property
     def device(self) -> torch.device:
@@ -69,50 +85,75 @@ class Wrapped(Network):
             raise ValueError("The module returned NaN or infinity for this picture, so it has no verdict.")
         return logits.to(batch.device, torch.float32)
 
-    def _run(self, batch: Tensor) -> Tensor:
-        dtype = next((value.dtype for _, value in _state(self.module) if value.is_floating_point()), torch.float32)
+    def _run(self, batch: Tensor, tap: outputs.Tap | None = None) -> Tensor:
+        floats = Counter(
+            value.dtype for _, value in _state(self.module) if value.is_floating_point() and value.ndim > 1
+        )
+        dtype = floats.most_common(1)[0][0] if floats else torch.float32
         batch = batch.to(self.device, torch.promote_types(dtype, torch.float32))
         given = self.normalise(batch).to(dtype).contiguous()
-        tap = outputs.Tap(keep_gradient=self._hides_gradient and given.requires_grad)
-        with _evaluating(self.module), tap if tap.keep_gradient or self._ends_in_softmax else nullcontext():
-            output = (
-                torch.func.functional_call(self.module, self._copies, given) if self._copies else self.module(given)
-            )
-        rows = outputs.checked_rows(outputs.scores_in(output), len(batch))
-        return tap.logits_of(rows) if self._ends_in_softmax else rows
+        if tap is None and (self._ends_squashed or self._hides_gradient):
+            tap = outputs.Tap(keep_gradient=self._hides_gradient and given.requires_grad)
+        with _evaluating(self.module) as module, tap or nullcontext():
+            output = torch.func.functional_call(module, self._copies, given) if self._copies else module(given)
+        rows = outputs.checked_rows(outputs.scores_in(output, self._likely_classes), len(batch))
+        if tap is None or not self._ends_squashed:
+            return rows
+        logits = tap.unsquashed(rows)
+        return rows.float().clamp(min=torch.finfo(torch.float32).tiny).log() if logits is None else logits
 
     @torch.no_grad()
-    def _tried(self, picture: Tensor) -> Tensor:
+    def _tried(self, picture: Tensor, tap: outputs.Tap) -> Tensor:
         try:
-            return self._run(picture)
+            return self._run(picture, tap)
         except outputs.OutputError:
             raise
         except Exception as error:
             _, channels, height, width = picture.shape
             raise ValueError(
                 f"The module fails on a batch shaped (1, {channels}, {height}, {width}). Pass the size= and channels= "
-                f"that it was made for, as in photos.wrap(module, size=28, channels=1). Its error: {error}"
+                f"that it was made for, if they differ, as in wrap(module, size=28, channels=1). Its error: {error}"
             ) from error
 
     @torch.no_grad()
     def _gives(self, batch: Tensor, alone: Tensor) -> bool:
         """False for a module that takes one picture only, or lets the pictures of a batch affect each other."""
         try:
-            together = self._run(batch)
+            return _close(self._run(batch), alone)
         except Exception:
             return False
-        tolerance = max(torch.finfo(alone.dtype).eps * 8, 1e-3) * float(alone.abs().max())
-        return together.shape == alone.shape and torch.allclose(together, alone, atol=tolerance, rtol=0)
 
     @torch.enable_grad()
-    def _is_detached(self, picture: Tensor) -> bool:
-        """True for a module that runs all or part of itself under `no_grad`, as a frozen backbone often does."""
-        picture = picture.clone().requires_grad_()
-        try:
-            rows = self._run(picture)
-            return not rows.requires_grad or torch.autograd.grad(rows.sum(), picture, allow_unused=True)[0] is None
-        except RuntimeError:
-            return True
+    def _gains_by_undoing_no_grad(self, picture: Tensor) -> bool:
+        """A `no_grad` may hide a frozen backbone's gradient, or be what passes a gradient through a rounding.
+
+        The better gradient is the one whose step raises a logit more.
+        """
+
+        def gain(tap: outputs.Tap) -> float:
+            x = picture.clone().requires_grad_()
+            try:
+                (gradient,) = torch.autograd.grad(self._run(x, tap)[0, :2].diff().sum(), x)
+            except RuntimeError:
+                return -math.inf
+            with torch.no_grad():
+                return float(self._run(picture + 4 / 255 * gradient.nan_to_num().sign())[0, :2].diff())
+
+        as_written = gain(plain := outputs.Tap())
+        return plain.saw_no_grad and gain(outputs.Tap(keep_gradient=True)) > as_written
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    tolerance = max(torch.finfo(first.dtype).eps * 8, 1e-3) * float(first.nan_to_num(0, 0, 0).abs().max())
+    return first.shape == second.shape and torch.allclose(first, second, atol=tolerance, rtol=0, equal_nan=True)
+
+
+def _listed(names: ClassNames) -> Sequence[str] | None:
+    if isinstance(names, Mapping) and set(map(str, names)) == set(map(str, range(len(names)))):
+        return [names[index] for index in sorted(names, key=int)]
+    if isinstance(names, Mapping | set | frozenset | str):
+        raise ValueError("class_names must be a list in the order of the outputs, or map 0, 1, ... to names.")
+    return None if names is None else list(names)
 
 
 def _state(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
@@ -120,15 +161,28 @@ def _state(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
 
 
 @contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
-    training = [part for part in module.modules() if getattr(part, "training", False)]
+def _evaluating(module: nn.Module) -> Iterator[nn.Module]:
+    """Checkpointing runs layers again on the way back, and observers learn in any mode, so both get a twin."""
+    parts = list(module.modules())
+    training = [part for part in parts if getattr(part, "training", False)]
     try:
         for part in training:
             part.training = False
-        yield
+        yield _twin(module) if training or any(hasattr(part, "observer_enabled") for part in parts) else module
     finally:
         for part in training:
             part.training = True
+
+
+def _twin(module: nn.Module) -> nn.Module:
+    """It shares the module's weights and hooks, but has its own mode and statistics."""
+    if isinstance(module, torch.jit.ScriptModule):
+        return module
+    twin = object.__new__(type(module))
+    twin.__dict__.update(vars(module))
+    twin._modules = {name: None if part is None else _twin(part) for name, part in module._modules.items()}
+    twin._buffers = {name: None if value is None else value.clone() for name, value in module._buffers.items()}
+    return twin
 
 
 def _stages(module: nn.Module, prefix: str = "") -> Iterator[str]:
@@ -149,7 +203,7 @@ def wrap(
     *,
     mean: float | Sequence[float] = 0,
     std: float | Sequence[float] = 1,
-    class_names: Sequence[str] | Mapping[int, str] | None = None,
+    class_names: ClassNames = None,
     title: str = "Your model",
 ) -> Network:
     """A network around your own classifier. It is given (pictures in 0-1 − `mean`) / `std`.
@@ -166,19 +220,15 @@ def wrap(
     means, stds = (_per_channel(name, values, channels) for name, values in [("mean", mean), ("std", std)])
     if min(stds) <= 0:
         raise ValueError(f"std must be above zero, not {std!r}.")
-    if max(means) > 1 and max(stds) >= 1:
+    if (max(means) > 1 and max(stds) >= 1) or min(stds) > 10:
         raise ValueError(
             "mean and std are on the 0-1 scale: divide both by 255. For a module that takes 0-255, std=1/255."
         )
-    if isinstance(class_names, Mapping):
-        if set(class_names) != set(range(len(class_names))):
-            raise ValueError("class_names must be a list in the order of the outputs, or map 0, 1, ... to names.")
-        class_names = [class_names[index] for index in range(len(class_names))]
     return Wrapped(module, Normalise(means, stds), (sides[0], sides[-1]), channels, class_names, title)
 
 
 def _per_channel(name: str, values: float | Sequence[float], channels: int) -> list[float]:
-    found: list[float] = torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
+    found: list[float] = [] if values is None else torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
     if len(found) not in (1, channels) or not np.isfinite(found).all():
         raise ValueError(f"{name} must be one number, or one for each of the {channels} channels, not {values!r}.")
     return found

@@ -20,8 +20,15 @@ def require(name: str, value: Any, low: float, high: float = math.inf, *, whole:
         raise ValueError(f"{name} must be a {'whole ' * whole}number {limits}, not {value!r}.")
 
 
-def require_a_grey_level(epsilon: float, norm: str = "linf", reach: float = math.inf) -> None:
-    """`reach` is the sum of the steps. With ε = 0, no change is what was asked for."""
+def checked_seed(seed: Any) -> int:
+    require("seed", seed, -(2**63), 2**63, whole=True)
+    return int(seed)
+
+
+def require_a_grey_level(epsilon: float, norm: str = "linf", step_size: float = 255, steps: int = 1) -> None:
+    """With ε = 0, no change is what was asked for."""
+    reach = step_size * steps
+    as_papers_write_it = step_size < 0.05 and math.isclose(step_size * 1020, round(step_size * 1020), abs_tol=1e-4)
     if not epsilon:
         return
     if norm == "l2":
@@ -36,8 +43,8 @@ def require_a_grey_level(epsilon: float, norm: str = "linf", reach: float = math
             f"epsilon is in grey levels out of 255, and an 8-bit picture can't change by {epsilon:.3g} of one. "
             "Where a paper writes 8/255, give 8."
         )
-    elif reach <= 0.5:
+    elif reach <= 0.5 or (as_papers_write_it and reach < epsilon / 2):
         raise ValueError(
-            f"step_size is in grey levels out of 255, and these steps add up to {reach:.3g} of one, so no pixel "
-            "could move. Take larger steps or more. Where a paper writes 2/255, give 2."
+            f"step_size is in grey levels out of 255, and these steps add up to only {reach:.3g}. "
+            "Take larger steps or more. Where a paper writes 2/255, give 2."
         )

@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from advlab.attacks.goals import Goal
-from advlab.networks.base import Network
+from advlab.networks.base import Network, require_network
 from advlab.networks.description import Probabilities
 from advlab.photos.arguments import each
 from advlab.photos.judging import Budget, judge
@@ -37,8 +37,7 @@ class Batch:
         cls, network: Network, image: Pictures, target: Any, label: Any, budgets: Sequence[Budget | None]
     ) -> "Batch":
         """A picture with no target moves away from its label, which is by default the network's prediction."""
-        if not isinstance(network, Network):
-            raise ValueError(f"The network must come from load_network or wrap, and this is {type(network).__name__}.")
+        require_network(network)
         original, index = network.pixels(image), network.description.class_index
         aims = list(zip(each("target", target, len(original)), each("label", label, len(original)), strict=True))
         predictions = network.log_probabilities(original).argmax(1).tolist() if (None, None) in aims else []

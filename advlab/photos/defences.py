@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from advlab.attacks.gradients import Classifier
-from advlab.networks.base import Network
+from advlab.networks.base import Network, require_network
 from advlab.photos.defence_table import DEFENCES
 
 ATTACKER_DRAWS = 4
@@ -55,6 +55,7 @@ class Defended(Network):
 
 def defend(network: Network, kind: str, strength: int | None = None) -> Network:
     """The network behind a defence. Attacking the result is the adaptive attack."""
+    require_network(network)
     if kind not in DEFENCES:
         raise ValueError(f"Unknown defence {kind!r}. Choose from {', '.join(DEFENCES)}.")
     allowed = DEFENCES[kind].strengths
@@ -69,4 +70,4 @@ def defend(network: Network, kind: str, strength: int | None = None) -> Network:
 
 def disagreement(network: Network, image: Image.Image) -> float:
     """Feature squeezing (Xu et al., 2018): the L1 distance, 0 to 2, between plain and median-filtered answers."""
-    return float(np.abs(network.probabilities(image) - defend(network, "median").probabilities(image)).sum())
+    return float(np.abs(defend(network, "median").probabilities([image]) - network.probabilities([image])).sum())

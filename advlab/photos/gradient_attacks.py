@@ -13,7 +13,7 @@ from advlab.attacks.ddn import ddn
 from advlab.attacks.gradients import Point
 from advlab.attacks.transforms import resized_at_random
 from advlab.networks.base import Network
-from advlab.photos.arguments import each, require, require_a_grey_level
+from advlab.photos.arguments import checked_seed, each, require, require_a_grey_level
 from advlab.photos.batches import Batch, Pictures, Steps, count
 from advlab.photos.judging import Budget
 from advlab.photos.network import to_images
@@ -54,12 +54,12 @@ def pgd(
         if step_sizes[row] is None:
             step_sizes[row] = min(2.5 / steps, 1) * size
         require("step_size", step_sizes[row], 0)
-        require_a_grey_level(size, norm, reach=step_sizes[row] * steps)
+        require_a_grey_level(size, norm, step_sizes[row], steps)
 
     batch = Batch.of(network, image, target, label, [Budget(norm, size) for size in epsilons])
     unit = 255 if norm == "l2" else 1
     ball: Ball = (L2Ball if norm == "l2" else LinfBall)(batch.original, [size * unit for size in epsilons])
-    random = torch.Generator().manual_seed(seed)
+    random = torch.Generator().manual_seed(checked_seed(seed))
 
     def resized(pictures: Tensor) -> Tensor:
         return network.surrogate(resized_at_random(pictures, SMALLEST_RESIZE, random))

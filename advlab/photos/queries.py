@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from advlab.attacks.budgets import LinfBall
-from advlab.attacks.square import square
+from advlab.attacks.square import Square
 from advlab.networks.base import Network
-from advlab.photos.arguments import each, require, require_a_grey_level
+from advlab.photos.arguments import checked_seed, each, require, require_a_grey_level
 from advlab.photos.batches import Batch, Pictures, Steps, count
 from advlab.photos.judging import Budget
-from advlab.photos.network import to_images
+from advlab.photos.network import to_image
 from advlab.photos.steps import Step
 
 
@@ -35,15 +36,34 @@ def query_attack(
         require("epsilon", size, 0, 255)
         require_a_grey_level(size)
     batch = Batch.of(network, image, target, label, [Budget("linf", size) for size in epsilons])
-    ball = LinfBall(batch.original, epsilons)
+    return batch.steps(_rounds(batch, LinfBall(batch.original, epsilons), queries, checked_seed(seed)))
 
-    def rounds() -> Iterator[list[Step]]:
-        search = square(network.log_probabilities, batch.goals, ball, np.random.default_rng(seed))
-        for number, (pixels, answers) in enumerate(search, 1):
-            found = zip(batch.goals, to_images(pixels), answers.softmax(1).numpy(force=True), strict=True)
-            yield [
-                batch.checked(row, number, best, exact, last=number == queries or goal.met(exact))
-                for row, (goal, best, exact) in enumerate(found)
-            ]
 
-    return batch.steps(rounds())
+def _rounds(batch: Batch, ball: LinfBall, queries: int, seed: int) -> Iterator[list[Step]]:
+    """A picture that has met its goal is not asked about again."""
+    steps: dict[int, Step] = {}
+
+    def note(number: int, rows: list[int], *tries: tuple[Tensor, Tensor]) -> list[Step]:
+        """Each picture shows the first of the tries that meets its goal, or else the last."""
+        answers = [logits.softmax(1).numpy(force=True) for _, logits in tries]
+        for place, row in enumerate(rows):
+            met = [batch.goals[row].met(answer[place]) for answer in answers]
+            shown = met.index(True) if any(met) else -1
+            image = to_image(tries[shown][0][place : place + 1])
+            steps[row] = batch.checked(row, number, image, answers[shown][place], last=any(met) or number == queries)
+        return list(steps.values())
+
+    oracle, rows = batch.network.log_probabilities, list(range(len(batch.goals)))
+    yield note(1, rows, (ball.original, oracle(ball.original)))
+
+    rows = [row for row in rows if not steps[row].last]
+    classes = ball.original.new_tensor([batch.goals[row].index for row in rows]).long()
+    targeted = ball.original.new_tensor([batch.goals[row].targeted for row in rows]).bool()
+    search = Square(oracle, classes, targeted, ball.select(classes.new_tensor(rows)), np.random.default_rng(seed))
+    for number in range(2, queries + 1):
+        yield note(number, rows, (search.pixels, search.logits), (search.best, search.best_logits))
+        left = [place for place, row in enumerate(rows) if not steps[row].last]
+        if len(left) < len(rows):
+            search.keep(classes.new_tensor(left))
+            rows = [rows[place] for place in left]
+        search.step()

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from advlab.networks.base import Network
+from advlab.networks.base import Network, require_network
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Attention:
 @torch.enable_grad()
 def attention(network: Network, image: Image.Image, index: Any = None) -> Attention:
     """Grad-CAM (Selvaraju et al., 2017) and the size of the input gradient, by default for the top class."""
-    batch = (network.pixels(image) / 255).requires_grad_()
+    require_network(network)
+    batch = (network.pixels([image]) / 255).requires_grad_()
     with network.recording() as outputs:
         (logits,) = network.logits(batch)
     index = int(logits.argmax()) if index is None else network.description.class_index(index, "index")

@@ -11,9 +11,9 @@ from PIL import Image
 from advlab.attacks import losses
 from advlab.attacks.goals import Goal
 from advlab.attacks.patch import learn_patch, placed_at_random
-from advlab.networks.base import Network
+from advlab.networks.base import Network, require_network
 from advlab.networks.description import levels
-from advlab.photos.arguments import require
+from advlab.photos.arguments import checked_seed, require
 from advlab.photos.batches import Batch, Pictures, count
 from advlab.photos.judging import Budget
 from advlab.photos.network import to_image
@@ -39,6 +39,9 @@ def sticker(
     """
     require("area", area, 0.001, 1)
     require("steps", steps, 1, whole=True)
+    require_network(network)
+    if np.shape(centre) != (2,):
+        raise ValueError(f"centre must be (x, y), each from 0 to 1, not {centre!r}.")
     target = network.description.class_index(target, "target")
     batch = Batch.of(network, image, target, None, [Budget("patch", area)] * count(image))
     if not (side := sticker_side(area, batch.images[0].size)):
@@ -49,7 +52,7 @@ def sticker(
         batch.original.cpu(),  # Not every GPU can differentiate the warp.
         side,
         updates=steps * UPDATES_A_STEP,
-        random=torch.Generator().manual_seed(seed),
+        random=torch.Generator().manual_seed(checked_seed(seed)),
     )
 
     def shown() -> Iterator[Step]:
@@ -68,7 +71,7 @@ def sticker(
 
 def fresh_scenes(network: Network, image: Image.Image, patch: Image.Image, seed: int = 1) -> Iterator[Image.Image]:
     """The sticker on the picture under one new random transformation after another."""
-    picture = network.pixels(image).cpu()
+    picture = network.pixels([image]).cpu()
     colours = torch.tensor(levels(patch.convert(image.mode))).permute(2, 0, 1)[None].float()
     # Training draws from small seeds, and these placements must not be the ones it saw.
     random = torch.Generator().manual_seed(2**31 + seed)
@@ -79,6 +82,7 @@ def fresh_scenes(network: Network, image: Image.Image, patch: Image.Image, seed:
 def sticker_success(network: Network, image: Image.Image, patch: Image.Image, target: Any, trials: int = 100) -> float:
     """The share of fresh transformations in which the network says the target."""
     require("trials", trials, 1, whole=True)
+    require_network(network)
     goal = Goal(network.description.class_index(target, "target"), targeted=True)
     scenes = islice(fresh_scenes(network, image, patch), trials)
     return float(np.mean([goal.met(network.probabilities(scene)) for scene in scenes]))

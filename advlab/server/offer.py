@@ -39,16 +39,19 @@ def description(name: str) -> Description:
     return OFFERS[name].description if name in OFFERS else catalogue.entry(name).description
 
 
-def add(model: str) -> Offer:
-    """`model` is what `load_network` takes, or "file.py:function" for a function that returns a network."""
+def load(model: str) -> tuple["Network", str]:
+    """With the code that loads it. `model` is what `load_network` takes, or "file.py:function" that returns one."""
     file, _, function = model.rpartition(":")
     if file.endswith(".py") or model.endswith(".py"):
-        network = _from_function(Path(file or model), function if file.endswith(".py") else "")
-        code, title = f'runpy.run_path("{Path(file).name}")["{function}"]()', network.description.title
-    else:
-        network = photos.load_network(model, device=device)
-        code = f'photos.load_network("{Path(model).resolve().name if Path(model).is_dir() else model}")'
-        title = network.description.title
+        file, function = (file, function) if file.endswith(".py") else (model, "")
+        return _from_function(Path(file), function), f'runpy.run_path("{Path(file).name}")["{function}"]()'
+    name = Path(model).resolve().name if Path(model).is_dir() else model
+    return photos.load_network(model, device=device), f'photos.load_network("{name}")'
+
+
+def add(model: str) -> Offer:
+    network, code = load(model)
+    title = network.description.title
     if any(offer.description.title == title for offer in OFFERS.values()):
         title = f"Your {title}"
     OFFERS[OWN] = Offer(replace(network.description, title=title), code, network=network)

@@ -167,7 +167,7 @@ class Several(Field[tuple[str, ...]]):
         return AnyOrder(value)
 
 
-class AnyOrder(list[str]):
+class AnyOrder(list[Any]):
     """Pills report their choices in the order of the clicks."""
 
     def __eq__(self, other: object) -> bool:

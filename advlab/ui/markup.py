@@ -106,6 +106,11 @@ def verdict(text: str, role: str = "other") -> None:
     st.html(f'<p class="lab-verdict {role}">{escape(text)}</p>')
 
 
+def note(text: str) -> None:
+    """A refusal that may quote a visitor's file, and so is not Markdown."""
+    st.html(f'<p class="lab-refusal" role="alert">{escape(text)}</p>')
+
+
 def progress(text: str, share: float | None) -> str:
     meter = "<progress>" if share is None else f'<progress value="{min(share, 1):.3f}">'
     return f'<label class="lab-notice" role="status">{escape(text)}{meter}</progress></label>'

@@ -19,5 +19,6 @@ PAPERS = {
     "xu": _paper("Xu et al. (2018)", "Feature squeezing", "1704.01155"),
     "brown": _paper("Brown et al. (2017)", "Adversarial patch", "1712.09665"),
     "eykholt": _paper("Eykholt et al. (2018)", "Robust physical-world attacks on deep learning models", "1707.08945"),
+    "croce": _paper("Croce and Hein (2020)", "Reliable evaluation of adversarial robustness", "2003.01690"),
     "square": _paper("Andriushchenko et al. (2020)", "Square Attack", "1912.00049"),
 }

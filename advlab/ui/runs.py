@@ -38,6 +38,7 @@ class Run:
 @dataclass(eq=False)
 class _Slots:
     runs: dict[str, list[Run]] = field(default_factory=dict)  # The oldest first. Only the last can be unfinished.
+    held: dict[str, Any] = field(default_factory=dict)
     inherited: bool = False
 
 
@@ -46,14 +47,25 @@ _by_session: WeakValueDictionary[str, _Slots] = WeakValueDictionary()
 
 
 def _slots() -> dict[str, list[Run]]:
+    return _mine().runs
+
+
+def held() -> dict[str, Any]:
+    """What runs are made from, where it is too large for the tab's storage. It outlives a reload, as they do."""
+    return _mine().held
+
+
+def _mine() -> _Slots:
     slots: _Slots = st.session_state.setdefault("runs", _Slots())
     session, previous = storage.sessions()
     _by_session[session] = slots
     if previous and not slots.inherited:
         slots.inherited = True
-        for slot, runs in list(_by_session.get(previous, _Slots()).runs.items()):
+        earlier = _by_session.get(previous, _Slots())
+        slots.held = earlier.held | slots.held
+        for slot, runs in list(earlier.runs.items()):
             slots.runs[slot] = [*map(replace, runs), *slots.runs.get(slot, [])]
-    return slots.runs
+    return slots
 
 
 def start(

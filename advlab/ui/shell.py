@@ -26,6 +26,7 @@ PAGES = {
     "digits": Page("Digits"),
     "defences": Page("Defences", True),
     "sticker": Page("Sticker", True),
+    "evaluate": Page("Evaluate"),
     "challenges": Page("Challenges"),
 }
 

@@ -1,6 +1,6 @@
 """Files that a visitor sends. Each is read once and let go, and a refusal stays until they move on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
 import streamlit as st
@@ -11,15 +11,26 @@ from advlab.ui import address, inputs, location
 
 # It raises ValueError, with a message for the visitor, for a file that it can't use.
 Take = Callable[[bytes], None]
+TakeMany = Callable[[Sequence[tuple[str, bytes]]], None]  # Each file with its name.
 
 
 def upload(name: str, label: str, take: Take, *, camera: bool = False, show_label: bool = False) -> None:
-    st.file_uploader(label, key=_key("upload", name, take), label_visibility="visible" if show_label else "collapsed")
+    key = _key("upload", name, lambda files: take(files[0][1]))
+    st.file_uploader(label, key=key, label_visibility="visible" if show_label else "collapsed")
+    _show_refusal(name)
+    if camera and st.toggle("Use the camera", key=f"camera on.{name}"):
+        _camera(name, take)
+
+
+def upload_many(name: str, label: str, take: TakeMany) -> None:
+    st.file_uploader(label, accept_multiple_files=True, key=_key("uploads", name, take, nothing=[]))
+    _show_refusal(name)
+
+
+def _show_refusal(name: str) -> None:
     refusal, query = st.session_state.get(f"refusal.{name}", (None, None))
     if refusal and query is location.current().query:
         st.error(refusal)
-    if camera and st.toggle("Use the camera", key=f"camera on.{name}"):
-        _camera(name, take)
 
 
 def _camera(name: str, take: Take) -> None:
@@ -30,25 +41,27 @@ def _camera(name: str, take: Take) -> None:
             "a phone's file picker offers its camera too."
         )
         return
-    st.camera_input("Camera", key=_key("camera", name, take), label_visibility="collapsed")
+    st.camera_input("Camera", key=_key("camera", name, lambda files: take(files[0][1])), label_visibility="collapsed")
     st.caption("No picture? The browser found no camera, or may not use it: allow that in the address bar, or upload.")
 
 
-def _key(source: str, name: str, take: Take) -> str:
+def _key(source: str, name: str, take: TakeMany, nothing: object = None) -> str:
     """The control always shows no file, so each file gets it a new key, and the same one can be sent twice."""
 
-    def arrived(file: object) -> None:
-        if not isinstance(file, UploadedFile):
+    def arrived(found: object) -> None:
+        files = [file for file in (found if isinstance(found, list) else [found]) if isinstance(file, UploadedFile)]
+        if not files:
             return
         refusal = None
         try:
-            take(file.getvalue())
+            take([(file.name, file.getvalue()) for file in files])
         except ValueError as error:
             refusal = str(error)
         st.session_state[f"refusal.{name}"] = (refusal, location.current().query)
-        # Streamlit would keep the whole file, with its metadata, until the session ends.
-        if context := get_script_run_ctx():
-            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
-        file.close()
+        # Streamlit would keep each whole file, with its metadata, until the session ends.
+        for file in files:
+            if context := get_script_run_ctx():
+                context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+            file.close()
 
-    return inputs.widget_key(f"{source}-{name}", None, arrived)
+    return inputs.widget_key(f"{source}-{name}", nothing, arrived)

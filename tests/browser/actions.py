@@ -16,7 +16,7 @@ def press(page, name):
 
 
 def choose(page, text):
-    page.get_by_text(text, exact=True).click()
+    page.get_by_text(text, exact=True).filter(visible=True).click()
     settle(page)
 
 

@@ -5,12 +5,17 @@ from urllib.parse import parse_qsl, urlsplit
 from advlab.ui.challenges.play import ChallengesLink
 from advlab.ui.defence_lab.settings import DefencesLink
 from advlab.ui.digit_lab.settings import DigitsLink
+from advlab.ui.evaluation_lab.settings import EvaluateLink
 from advlab.ui.fields import Choice, Several
 from advlab.ui.home import HomeLink
+from advlab.ui.photo_lab.fields import Target
 from advlab.ui.photo_lab.settings import StopSignLink
 from advlab.ui.sticker_lab.settings import StickerLink
 
-LINKS = {link.path: link for link in (HomeLink, DigitsLink, StopSignLink, DefencesLink, StickerLink, ChallengesLink)}
+LINKS = {
+    link.path: link
+    for link in (HomeLink, DigitsLink, StopSignLink, DefencesLink, StickerLink, EvaluateLink, ChallengesLink)
+}
 
 READ = """() => [...document.querySelectorAll("[class*=st-key-]")].flatMap((element) => {
     const pattern = /st-key-(slider|box|toggle|select|radio|segments|pills)-(\\w+)-\\w+/;
@@ -47,6 +52,8 @@ def mismatches(page):
     for control in controls_of(page):
         field, shows = link.fields()[control["name"]], control["shows"]
         value = field.of(query)
+        if isinstance(field, Target):
+            field = field.choice(query)
         if field is link.projector:
             value = page.evaluate("'advlab.projector' in localStorage")
         elif isinstance(field, Several):

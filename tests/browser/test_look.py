@@ -20,6 +20,7 @@ VIEWS = {
     "defences": (".st-key-start-adaptive", ".result canvas"),
     "defences?chapter=proof": (".stSlider", ".stPlotlyChart"),
     "sticker": (".placer", ".lab-verdict"),
+    "evaluate": (".st-key-start-evaluate", ".st-key-start-evaluate"),
     "challenges": (".stNumberInput", ".lab-figures"),
 }
 OUR_MARKUP = {"include": ['.stHtml, [data-testid="stBidiComponentIsolated"]']}

@@ -3,7 +3,15 @@ import pytest
 from tests.browser.walker import Walker
 
 # Short runs, so that more of them end between moves.
-STARTS = ["", "stop_sign?steps=30", "digits", "defences", "sticker?step=train&steps=5", "challenges?challenge=jpeg"]
+STARTS = [
+    "",
+    "stop_sign?steps=30",
+    "digits",
+    "defences",
+    "sticker?step=train&steps=5",
+    "challenges?challenge=jpeg",
+    "evaluate?count=20",
+]
 
 
 @pytest.mark.long

@@ -135,7 +135,7 @@ def test_a_sticker_is_trained_to_its_end_and_only_a_finished_one_replaces_it(vis
     expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
     page.mouse.click(*point(page.locator(".placer"), 0.2, 0.2))
     page.get_by_text("3 Print it").click()
-    expect(page.get_by_role("status").get_by_text("still being trained")).to_be_visible()
+    expect(page.locator(".lab-notice", has_text="still being trained")).to_be_visible()
     expect(page.get_by_text("Aims for “goldfish”")).to_be_visible()
     choose(page, "2 Train your own")
     expect(page.locator("output")).to_have_text("Step 30 of 30")

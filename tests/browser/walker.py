@@ -19,7 +19,7 @@ from benchmarks.dashboard import settle
 from tests.browser import actions
 from tests.browser.controls import address_of, controls_of, mismatches
 
-MAIN_BUTTONS = re.compile("^(Attack|Train|Check|Let the attacker adapt|Score this picture)$")
+MAIN_BUTTONS = re.compile("^(Attack|Evaluate|Train|Check|Let the attacker adapt|Score this picture)$")
 # Pressing these is the visitor's own way to lose something.
 DESTRUCTIVE = re.compile("Clear|Keep the one|Download|Save it|GIF|CSV|Upload|Share")
 BRIEFLY = {"timeout": 3000}  # In a burst of moves, what was there a moment ago may have gone.
@@ -168,6 +168,8 @@ class Walker:
     def settings(self):
         """All that the address says about this page's run."""
         link, query = address_of(self.page)
+        if link.path == "evaluate":
+            return tuple(field.of(query) for name, field in link.fields().items() if name != "projector")
         if link.path == "stop_sign":
             recipe = stop_sign.recipe(None, query)
             found = (recipe.victim, recipe.method, recipe.pairs)
@@ -183,6 +185,8 @@ class Walker:
         return link.path, repr(found), self.original().tobytes()
 
     def check(self):
+        if self.page.locator(".curve").count():
+            assert self.settings() in self.tab.started, "This curve was not asked for under these settings."
         assert self.page.get_by_test_id("stException").count() == 0
         errors = self.page.get_by_test_id("stAlertContentError").all_text_contents()
         assert [error for error in errors if "grey level" not in error] == []  # Those are of steps set too small.
@@ -246,7 +250,7 @@ class Walker:
             assert self.page.get_by_role("cell", name="not tried").count() == len(TASKS) - len(scores)
 
 
-PAGE_ORDER = ["", "stop_sign", "digits", "defences", "sticker", "challenges"]
+PAGE_ORDER = ["", "stop_sign", "digits", "defences", "sticker", "evaluate", "challenges"]
 CHALLENGE_SETTINGS = {
     "toaster": ["step_size"],
     "witness": ["epsilon", "step_size", "transfer"],

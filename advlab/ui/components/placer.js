@@ -46,7 +46,7 @@ function render({ root, data, send, caughtUp }) {
     if (change) event.preventDefault(), put(change), report();
   };
 
-  board.style.aspectRatio = data.aspect;
+  Object.assign(board.style, { aspectRatio: data.aspect, maxWidth: `${26 * data.aspect}rem` });
   board.classList.toggle("coarse", data.coarse);
   find(".picture").src = data.picture;
   sticker.querySelector("img").src = data.sticker;

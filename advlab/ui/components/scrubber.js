@@ -71,6 +71,7 @@ class Scrubber {
     const lens = Math.min(LOUPE, Math.ceil(Math.min(width, height) / 3));
     Object.assign(this, { original, width, height, channels, lens, loupe: [width, height].map((side) => (side - lens) >> 1) });
     this.find(".scrubber").className = `scrubber ${look} ${width < 100 ? "lab-crisp" : ""}`;
+    this.find(".scrubber").style.setProperty("--aspect", width / height);
     this.slider.setAttribute("aria-label", label);
     for (const panel of ["original", "change", "result"]) Object.assign(this.find(`.${panel} canvas`), { width, height });
     for (const canvas of this.find(".magnifier").children) Object.assign(canvas.firstChild, { width: lens, height: lens });

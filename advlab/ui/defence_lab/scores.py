@@ -1,11 +1,15 @@
 """Chapters 2 and 3: every defence on this picture, and the detector."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import streamlit as st
 
+from advlab import photos
+from advlab.evaluation import Attacked
+from advlab.evaluation import scoreboard as trials
+from advlab.networks.description import Probabilities
 from advlab.photos.defence_table import DEFENCES, SCORING_ATTACK
 from advlab.server.pictures import Picture
 from advlab.server.victims import Victim
@@ -16,6 +20,10 @@ from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.photo_lab import answers, pictures
 from advlab.ui.photo_lab.captions import outcome_cell, says
 
+if TYPE_CHECKING:
+    from advlab.networks.base import Network
+
+T = TypeVar("T")
 ATTACKERS = ("No attack", "Attacker unaware", "Attacker adapts")
 
 
@@ -32,17 +40,21 @@ def scoreboard() -> None:
     with stage:
         with work.plain_failures("scores"):
             if wanted and _has_an_aim(victim, picture, target):
-                board = _run("scoreboard", victim, picture, target, epsilon, len(DEFENCES) + 1).answers
+                board = _board(victim, picture, target, epsilon)
                 label = int(board["none"][0].argmax())
                 rows: Iterator[list[markup.Cell | str]] = (
                     [titles[kind], *(outcome_cell(victim, a, label, target, "right") for a in row)]
                     for kind, row in board.items()
                 )
                 markup.table("Defences on this picture", ["On this picture", *ATTACKERS], rows)
+                if np.array_equal(board["none"][0], board["none"][1]):
+                    st.warning(
+                        "No pixel moved, since this network gives no gradient. That is no sign that it is robust."
+                    )
                 st.caption("Where an adaptive attack fails, that proves nothing: a stronger one may not.")
-        right, photos = measured()["right"], measured()["photos"]
+        right, count = measured()["right"], measured()["photos"]
         st.markdown(
-            f"**How many of {photos} photos ResNet-34 gets right.** Only the last column says whether a defence works."
+            f"**How many of {count} photos ResNet-34 gets right.** Only the last column says whether a defence works."
         )
         markup.table(
             "Defences over many photos",
@@ -96,7 +108,7 @@ def detector() -> None:
 
 
 def _trial(victim: Victim, picture: Picture, target: int, epsilon: int, alarm: float) -> None:
-    trial = _run("detector_trial", victim, picture, target, epsilon, 2)
+    trial = _detections(victim, picture, target, epsilon)
     cells = [
         markup.Cell(
             f"{'alarm' if score > alarm else 'no alarm'}: {score:.2f}",
@@ -114,14 +126,34 @@ def _has_an_aim(victim: Victim, picture: Picture, target: int) -> bool:
     return label != target
 
 
-def _run(name: str, victim: Victim, picture: Picture, target: int, epsilon: int, attacks: int) -> Any:
-    def steps() -> Iterator[Any]:
+def _board(victim: Victim, picture: Picture, target: int, epsilon: int) -> dict[str, list[Probabilities]]:
+    def summary(network: "Network", board: dict[str, trials.Attackers]) -> dict[str, list[Probabilities]]:
+        return {kind: [one.answers(trials.defended(network, kind))[0] for one in row] for kind, row in board.items()}
+
+    return _run(trials.scoreboard, summary, victim, picture, target, epsilon, len(DEFENCES) + 1)
+
+
+def _detections(victim: Victim, picture: Picture, target: int, epsilon: int) -> list[tuple[float, Probabilities]]:
+    def summary(network: "Network", row: trials.Attackers) -> list[tuple[float, Probabilities]]:
+        return [(photos.disagreement(network, one.images[0]), one.answers(network)[0]) for one in row]
+
+    return _run(trials.detector_trial, summary, victim, picture, target, epsilon, 2)
+
+
+def _run(
+    trial: Callable[["Network", Attacked, float], Iterator[Any]],
+    summary: Callable[["Network", Any], T],
+    victim: Victim,
+    picture: Picture,
+    target: int,
+    epsilon: int,
+    attacks: int,
+) -> T:
+    clean = Attacked([answers.label(victim, picture)], [target], [picture.image])
+
+    def steps() -> Iterator[T | None]:
         network = victim.build()
-        from advlab.photos import trials
+        yield from (found and summary(network, found) for found in trial(network, clean, epsilon))
 
-        yield from getattr(trials, name)(network, picture.image, target, epsilon)
-
-    answers.download(victim)
-    return work.result_of(
-        name, (victim, picture, target, epsilon), steps(), attacks * SCORING_ATTACK["steps"], "Attacking…"
-    )
+    key = (victim, picture, target, epsilon)
+    return work.result_of(trial.__name__, key, steps(), attacks * SCORING_ATTACK["steps"], "Attacking…")

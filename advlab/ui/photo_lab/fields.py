@@ -36,7 +36,7 @@ class Target(Field[int | None]):
         super().__init__(SOMBRERO)
         self.optional = optional
 
-    def _choice(self, query: Mapping[str, str]) -> Choice[int | None]:
+    def choice(self, query: Mapping[str, str]) -> Choice[int | None]:
         name = query.get("network", catalogue.DEFAULT)
         return _classes(offer.description(name if name in offer.OFFERS else catalogue.DEFAULT), self.optional)
 
@@ -44,13 +44,13 @@ class Target(Field[int | None]):
         return str(value).lower()
 
     def of(self, query: Mapping[str, str]) -> int | None:
-        return self._choice(query).of(query)
+        return self.choice(query).of(query)
 
     def set(self, value: int | None) -> None:
-        self._choice(location.current().query).set(value)
+        self.choice(location.current().query).set(value)
 
     def select(self, help: str | None = None) -> int | None:
-        return self._choice(location.current().query).select("Target", help=help)
+        return self.choice(location.current().query).select("Target", help=help)
 
 
 @cache

@@ -25,8 +25,14 @@ def show(step: Outcome | None) -> None:
             st.caption("Pause the replay to see the maps of a step.")
             return
         victim = Victim(step.recipe.victim.networks[:1])
-        before = _figures(victim, step.recipe.picture, "before", theme.TRUE)
-        after = _figures(victim, step.picture, f"at {step.recipe.attack.nouns[0]} {step.frame.number}", theme.TARGET)
+        try:
+            before = _figures(victim, step.recipe.picture, "before", theme.TRUE)
+            after = _figures(
+                victim, step.picture, f"at {step.recipe.attack.nouns[0]} {step.frame.number}", theme.TARGET
+            )
+        except LabError as error:
+            st.caption(str(error))
+            return
         markup.figures([before[0], after[0], before[1], after[1]], 4, phone=2)
         st.caption(
             f"**Grad-CAM** lights the regions whose features in {victim.title} speak for its answer. The **input "

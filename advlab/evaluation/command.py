@@ -1,0 +1,46 @@
+"""`advlab evaluate`: a folder of pictures in, and a folder of results out."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from advlab.evaluation import datasets
+from advlab.evaluation.output import Output, identity
+from advlab.evaluation.results import Settings
+from advlab.evaluation.running import Evaluation
+
+if TYPE_CHECKING:
+    from advlab.networks.base import Network
+
+LISTED = 10
+BATCH = 128  # An interruption loses the batch in hand.
+
+
+def run(network: "Network", folder: Path, settings: Settings, asked: Path | None, repeat: Mapping[str, str]) -> None:
+    dataset = datasets.load(folder, network.description)
+    output = Output.open(asked, identity(network, folder, dataset, settings))
+    evaluation, total = Evaluation(network, dataset, settings, output.finished()), len(dataset.items)
+    if done := len(evaluation.results):
+        print(f"Going on from the {done} of {total} pictures that are finished in {output.folder}.", flush=True)
+
+    form = "{percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
+    try:
+        with tqdm(total=total, initial=done, bar_format=form, smoothing=0, leave=False, mininterval=1) as bar:
+            for progress, results in evaluation.run(BATCH):
+                if results:
+                    output.keep(results)
+                bar.update(progress - bar.n)
+    except KeyboardInterrupt:
+        kept = sum(1 for _ in output.finished())
+        print(f"Stopped. {kept} of {total} pictures are kept in {output.folder}: the same command goes on from there.")
+        sys.exit(130)
+
+    report = evaluation.report()
+    output.write(report, repeat)
+    print(report)
+    for name, reason in report.skipped[:LISTED]:
+        print(f"Skipped {name!r}: {reason}")
+    print(f"\nThe report is {output.folder / 'report.html'}. pictures.csv beside it lists every file.")

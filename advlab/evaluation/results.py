@@ -1,0 +1,76 @@
+"""What an evaluation is asked, and what it finds for one picture. This needs no torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from PIL import Image
+
+from advlab.photos.arguments import require, require_a_grey_level
+
+APGD, TARGETED, SQUARE = ATTACKS = ("APGD", "APGD toward rivals", "Square")
+
+
+@dataclass(frozen=True)
+class Settings:
+    epsilons: tuple[float, ...]  # Ascending.
+    norm: Literal["linf", "l2"] = "linf"
+    effort: str = "standard"
+    seed: int = 0
+
+    @classmethod
+    def of(cls, epsilons: Any, norm: Any = "linf", effort: str = "standard", seed: int = 0) -> "Settings":
+        if norm not in ("linf", "l2"):
+            raise ValueError(f'Unknown norm {norm!r}. Choose "linf" or "l2".')
+        if effort not in ("quick", "standard"):
+            raise ValueError(f'Unknown effort {effort!r}. Choose "quick" or "standard".')
+        require("seed", seed, 0, 2**32, whole=True)
+        epsilons = epsilons.tolist() if hasattr(epsilons, "tolist") else epsilons
+        sizes = list(epsilons) if isinstance(epsilons, Iterable) else [epsilons]
+        if not sizes:
+            raise ValueError("epsilons must hold at least one budget.")
+        for size in sizes:
+            require("epsilon", size, 0, 255 if norm == "linf" else float("inf"))
+            require_a_grey_level(size, norm)
+        return cls(
+            tuple(sorted({int(size) if size == int(size) else float(size) for size in sizes})), norm, effort, seed
+        )
+
+
+class Break(NamedTuple):
+    epsilon: float
+    attack: str
+    prediction: int
+    step: int  # Of that attack.
+
+
+@dataclass
+class Result:
+    index: int  # Among the data set's pictures.
+    name: str
+    label: int | None  # None until the prediction is taken as the label.
+    prediction: int = -1
+    breaks: list[Break] = field(default_factory=list)  # In the order found, and so with ever smaller ε.
+    example: Image.Image | None = None  # Of the last break.
+    random: bool = False
+    no_gradient: bool = False
+    survives_anything: bool | None = None  # None if the unbounded attack was not tried on it.
+
+    @property
+    def correct(self) -> bool:
+        return self.prediction == self.label
+
+    def record(self, found: Break, example: Image.Image) -> None:
+        self.breaks.append(found)
+        self.example = example
+
+    def first_break(self, epsilon: float) -> Break | None:
+        """A break within one ε is a break within every larger one."""
+        return next((found for found in self.breaks if found.epsilon <= epsilon), None)
+
+    def stands_at(self, epsilon: float) -> bool:
+        return self.correct and self.first_break(epsilon) is None
+
+    def resists_gradients(self, epsilon: float) -> bool:
+        found = self.first_break(epsilon)
+        return self.correct and (found is None or found.attack == SQUARE)

@@ -1,0 +1,219 @@
+"""The attacks that a batch of pictures must survive, in order. Work goes only to pictures that are still standing."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from advlab.attacks import losses
+from advlab.attacks.apgd import AutoPGD
+from advlab.attacks.budgets import Ball, L2Ball, LinfBall
+from advlab.attacks.goals import Goal
+from advlab.attacks.search import Search
+from advlab.attacks.square import Square
+from advlab.evaluation.results import APGD, SQUARE, TARGETED, Break, Result, Settings
+from advlab.networks.base import Network
+from advlab.photos.judging import Budget, judge
+from advlab.photos.network import to_images
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: int  # Of APGD.
+    rivals: int
+    rival_steps: int  # Toward each rival, to see which are worth the full number.
+    finalists: int
+    queries: int
+
+
+EFFORTS = {"standard": Effort(100, 9, 10, 2, 5000), "quick": Effort(12, 2, 4, 0, 45)}
+LARGE_SQUARES, SMALL_SQUARES = 0.8, 0.05  # Their first area. AutoAttack uses the former.
+# At each of these queries a picture is given up if its least margin is more than HOPE times what it has lost since
+# the last, unless that margin is NEARLY gone: under this share of the clean one. A fresh start skips the first.
+REVIEWS = (60, 200, 500, 1000, 2000, 3500)
+HOPE, NEARLY = 5, 0.1
+UNBOUNDED_PICTURES, UNBOUNDED_STEPS = 8, 30
+
+# The share of the batch's work that is done, roughly.
+Progress = Generator[float, None, None]
+
+
+class Trial:
+    def __init__(self, network: Network, settings: Settings, images: Sequence[Image.Image], results: list[Result]):
+        """It fills in `results`, one for each picture, which come with their names and labels."""
+        self.network, self.settings, self.images, self.results = network, settings, images, results
+        self.effort, self.original = EFFORTS[settings.effort], network.pixels(images)
+        self.clean = network.log_probabilities(self.original)
+        again = network.log_probabilities(self.original)
+        for result, first, second in zip(results, self.clean.exp().cpu(), again.exp().cpu(), strict=True):
+            result.prediction = int(first.argmax())
+            result.label = result.prediction if result.label is None else result.label
+            result.random = network.is_random or not torch.allclose(first, second, atol=1e-3)
+        self.labels = self.clean.new_tensor([result.label for result in results], dtype=torch.long)
+        # For each picture, the try that has come closest, at the largest ε at which it still stands.
+        self.closest, self.margins = self.original.clone(), self.clean.new_full((len(images),), math.inf)
+
+    def run(self) -> Progress:
+        """APGD is cheap, and tries every ε from the least. The other two begin at the largest at which a picture
+        stands, and go down only while they break it, so that they spend their whole effort on it just once.
+        """
+        epsilons = [epsilon for epsilon in self.settings.epsilons if epsilon]
+        for number, epsilon in enumerate(epsilons):
+            rows = [row for row, result in enumerate(self.results) if result.stands_at(epsilon)]
+            for share in self._untargeted(rows, [epsilon] * len(rows)) if rows else ():
+                yield 0.15 * (number + share) / len(epsilons)
+
+        for attack, (begin, end) in [(self._targeted, (0.15, 0.4)), (self._squares, (0.4, 1.0))]:
+            rows = list(range(len(self.results)))
+            while tops := {row: top for row in rows if (top := self._top(row))}:
+                for share in attack(list(tops), list(tops.values())):
+                    yield begin + (end - begin) * 0.9 * share
+                begin += (end - begin) * 0.9
+                rows = [row for row, top in tops.items() if not self.results[row].stands_at(top)]
+        yield from (1.0 for _ in self._unbounded())
+
+    def _top(self, row: int) -> float:
+        return max(filter(self.results[row].stands_at, self.settings.epsilons), default=0)
+
+    def _ball(self, rows: Sequence[int], epsilons: Sequence[float]) -> Ball:
+        if self.settings.norm == "l2":
+            return L2Ball(self.original[rows], [255 * epsilon for epsilon in epsilons])
+        return LinfBall(self.original[rows], epsilons)
+
+    def _random_start(self, ball: Ball, attempt: int) -> Tensor:
+        return ball.random_point(torch.Generator().manual_seed(self.settings.seed + 1000 * attempt))
+
+    def _untargeted(self, rows: list[int], epsilons: list[float]) -> Progress:
+        ball, steps = self._ball(rows, epsilons), self.effort.steps
+        search = AutoPGD(
+            self.network.surrogate, losses.log_odds, self.labels[rows], ball, steps, self._random_start(ball, 0)
+        )
+        for row, flat in zip(rows, (~search.gradient.flatten(1).any(1)).tolist(), strict=True):
+            self.results[row].no_gradient |= flat
+        yield from self._drive(search, rows, epsilons, steps, APGD)
+
+    def _targeted(self, rows: list[int], epsilons: list[float]) -> Progress:
+        """A few steps toward each of the likeliest rivals, and then all of them toward those that came closest."""
+        effort, labels = self.effort, self.labels[rows]
+        count = min(effort.rivals, self.network.classes - 1)
+        rivals = self.clean[rows].scatter(1, labels[:, None], -math.inf).topk(count).indices
+        reached = self.clean.new_full(rivals.shape, math.inf)
+        lengths = [effort.rival_steps] * count + [effort.steps] * min(effort.finalists, count)
+
+        for attempt, steps in enumerate(lengths):
+            left = [place for place, row in enumerate(rows) if self.results[row].stands_at(epsilons[place])]
+            if not left:
+                return
+            aims = (rivals if attempt < count else rivals.gather(1, reached.argsort(1)))[:, attempt % count]
+            some, sizes = [rows[place] for place in left], [epsilons[place] for place in left]
+            ball, pairs = self._ball(some, sizes), torch.stack([labels, aims], 1)[left]
+            search = AutoPGD(self.network.surrogate, _lead, pairs, ball, steps, self._random_start(ball, 1 + attempt))
+            for share in self._drive(search, some, sizes, steps, TARGETED):
+                yield (sum(lengths[:attempt]) + share * steps) / sum(lengths)
+            if attempt < count and (
+                still := [place for place in left if self.results[rows[place]].stands_at(epsilons[place])]
+            ):
+                reached[still, attempt] = search.lowest.flatten()
+
+    def _squares(self, rows: list[int], epsilons: list[float]) -> Progress:
+        """Small squares go on from where the gradients came closest. Then large ones start afresh, trusting nothing."""
+        first = self.effort.queries // 3
+        yield from (share / 4 for share in self._square(rows, epsilons, first, afresh=False))
+        if left := [place for place, row in enumerate(rows) if self.results[row].stands_at(epsilons[place])]:
+            rows, epsilons = [rows[place] for place in left], [epsilons[place] for place in left]
+            yield from ((1 + 3 * share) / 4 for share in self._square(rows, epsilons, self.effort.queries, afresh=True))
+
+    def _square(self, rows: list[int], epsilons: list[float], queries: int, *, afresh: bool) -> Progress:
+        ball, labels = self._ball(rows, epsilons), self.labels[rows]
+        search = Square(
+            self.network.log_probabilities,
+            labels,
+            torch.zeros_like(labels, dtype=torch.bool),
+            ball,
+            np.random.default_rng(self.settings.seed),
+            first_area=LARGE_SQUARES if afresh else SMALL_SQUARES,
+            start=None if afresh else ball.project(self.closest[rows]),
+        )
+        reviewed = self.margins.clone()
+        reviewed[rows] = search.lowest.flatten()
+
+        def hopeless(query: int, left: list[int]) -> Tensor | None:
+            if query not in REVIEWS[afresh:]:
+                return None
+            lowest = search.lowest.flatten()
+            lost, least = reviewed[left] - lowest, torch.minimum(lowest, self.margins[left])
+            reviewed[left] = lowest
+            return (least > HOPE * lost) & (least > NEARLY * losses.margin(self.clean[left], self.labels[left]))
+
+        yield from self._drive(search, rows, epsilons, queries, SQUARE, hopeless)
+
+    def _drive(
+        self,
+        search: Search,
+        rows: list[int],
+        epsilons: list[float],
+        steps: int,
+        attack: str,
+        hopeless: Callable[[int, list[int]], Tensor | None] = lambda *_: None,
+    ) -> Progress:
+        """Step a search, and take each picture out of it once the judge has confirmed a break."""
+        for step in range(steps + 1):
+            if step:
+                search.step()
+            margins = losses.margin(search.logits, self.labels[rows])
+            if attack != SQUARE:
+                closer = margins < self.margins[rows]
+                self.closest[rows] = torch.where(closer.view(-1, 1, 1, 1), search.pixels, self.closest[rows])
+                self.margins[rows] = torch.where(closer, margins, self.margins[rows])
+
+            suspects = [place for place, fooled in enumerate((margins < 0).tolist()) if fooled]
+            done = self._confirm(search.pixels, suspects, rows, epsilons, attack, step) if suspects else set()
+            if (given_up := hopeless(step, rows)) is not None:
+                done |= {place for place, lost in enumerate(given_up.flatten().tolist()) if lost}
+            if done:
+                left = [place for place in range(len(rows)) if place not in done]
+                rows, epsilons = [rows[place] for place in left], [epsilons[place] for place in left]
+                if not left:
+                    return
+                search.keep(self.labels.new_tensor(left))
+            yield step / steps
+
+    def _confirm(
+        self, pixels: Tensor, places: list[int], rows: list[int], epsilons: list[float], attack: str, step: int
+    ) -> set[int]:
+        images, confirmed = to_images(pixels[places]), set()
+        for place, image, exact in zip(places, images, self.network.probabilities(images), strict=True):
+            row = rows[place]
+            goal, budget = Goal(int(self.labels[row]), targeted=False), Budget(self.settings.norm, epsilons[place])
+            if goal.clearly_met(exact) and judge(self.images[row], image, exact, goal, budget).success:
+                self.results[row].record(Break(epsilons[place], attack, int(exact.argmax()), step), image)
+                self.margins[row] = math.inf  # Its closest try must now be one within a smaller ε.
+                confirmed.add(place)
+        return confirmed
+
+    def _unbounded(self) -> Iterator[None]:
+        """With any picture allowed, a gradient attack that still fails is not getting a useful gradient."""
+        largest = max(self.settings.epsilons)
+        rows = [row for row, result in enumerate(self.results) if result.resists_gradients(largest)]
+        if not (rows := rows[:UNBOUNDED_PICTURES]):
+            return
+        ball, labels = LinfBall(self.original[rows], 255), self.labels[rows]
+        search = AutoPGD(self.network.surrogate, losses.log_odds, labels, ball, UNBOUNDED_STEPS, ball.original)
+        standing = torch.ones_like(labels, dtype=torch.bool)
+        for _ in range(UNBOUNDED_STEPS):
+            search.step()
+            standing &= search.logits.argmax(1) == labels
+            if not standing.any():
+                break
+            yield
+        for row, stands in zip(rows, standing.tolist(), strict=True):
+            self.results[row].survives_anything = stands
+
+
+def _lead(logits: Tensor, pairs: Tensor) -> Tensor:
+    """The label's logit less the rival's."""
+    return losses.logit(logits, pairs[:, 0]) - losses.logit(logits, pairs[:, 1])

@@ -1,0 +1,62 @@
+"""A visitor's own pictures for an evaluation. They are too large for the tab's storage, so the server holds them."""
+
+import hashlib
+from collections.abc import Sequence
+
+import streamlit as st
+
+from advlab.evaluation import labels
+from advlab.evaluation.datasets import Skipped
+from advlab.networks.description import Description, read_for
+from advlab.photos.images import png
+from advlab.server import offer
+from advlab.server.evaluations import Uploads
+from advlab.ui import runs, uploads, words
+from advlab.ui.evaluation_lab.settings import MOST_UPLOADS, link
+
+MOST_TABLE_BYTES = 10**6
+
+
+def choose(network: Description) -> Uploads | None:
+    uploads.upload_many("evaluate", f"Up to {MOST_UPLOADS} pictures, and a labels.csv if you have one", _take)
+    if (mine := runs.held().get("uploads", {}).get(_form(network))) is None:
+        return None
+    count = sum(name.casefold() != labels.FILE_NAME for name in mine.files)
+    st.caption(f"{words.counted(count, 'picture')}, held until this tab is closed or the server restarts.")
+    st.button("Remove them", on_click=lambda: runs.held().pop("uploads", None), size="small")
+    return mine  # type: ignore[no-any-return]
+
+
+def _form(network: Description) -> tuple[str, bool]:
+    return network.takes, bool(network.prepare)
+
+
+def _take(files: Sequence[tuple[str, bytes]]) -> None:
+    """They join those sent before, each as every network on offer sees it. One of the same name is replaced."""
+    networks = {_form(network): network for network in map(offer.description, link.network.titles)}
+    before: dict[tuple[str, bool], Uploads] = runs.held().get("uploads", {})
+    kept = {form: dict(before[form].files) if before else {} for form in networks}
+    refused = dict(next(iter(before.values())).refused) if before else {}
+    names = {*next(iter(kept.values())), *(name for name, _ in files)}
+    if sum(name.casefold() != labels.FILE_NAME for name in names) > MOST_UPLOADS:
+        raise ValueError(f"The limit is {MOST_UPLOADS} pictures in all. For more, use `advlab evaluate`.")
+
+    for name, data in files:
+        try:
+            if name.casefold() == labels.FILE_NAME:
+                if len(data) > MOST_TABLE_BYTES:
+                    raise ValueError("It is larger than the limit of 1 MB.")
+                name, views = labels.FILE_NAME, [data] * len(networks)
+            else:
+                views = [png(view) for view in read_for(data, [(network, False) for network in networks.values()])]
+        except ValueError as error:
+            refused[name] = str(error)
+            continue
+        refused.pop(name, None)
+        for form, view in zip(networks, views, strict=True):
+            kept[form][name] = view
+    skipped = tuple(Skipped(*pair) for pair in list(refused.items())[-MOST_UPLOADS:])
+    runs.held()["uploads"] = {
+        form: Uploads(hashlib.sha256(repr((found, skipped)).encode()).hexdigest(), found, skipped)
+        for form, found in kept.items()
+    }

@@ -1,0 +1,148 @@
+"""The controls of an evaluation, and its curve as it grows."""
+
+import streamlit as st
+
+from advlab.evaluation import documents
+from advlab.evaluation.report import UPPER_BOUND, Report
+from advlab.evaluation.results import Settings
+from advlab.server.evaluations import Plan, Progress
+from advlab.server.victims import Victim
+from advlab.ui import inputs, markup, runs, shell, words, work
+from advlab.ui.components import declare, download, state_of
+from advlab.ui.evaluation_lab import files, settings
+from advlab.ui.evaluation_lab.settings import link
+from advlab.ui.fields import AnyOrder
+from advlab.ui.photo_lab import answers
+
+SLOT = "evaluate"
+SHOWN = 12
+ERRAND = runs.Errand("Your evaluation is still running.", "Your evaluation has finished.")
+
+_curve = declare("curve")
+
+
+def show() -> None:
+    side, stage = shell.controls_and_stage()
+    with side:
+        victim = Victim((link.network.select("Network"),))
+        own = link.pictures.segments("Pictures") == "own"
+        uploaded = files.choose(victim.description) if own else None
+        count = link.count.slider("Test digits") if not own and settings.takes_digits() else None
+        link.norm.segments("The budget limits")
+        epsilons = _epsilons()
+        link.effort.segments("Effort")
+
+    with stage, work.plain_failures(SLOT):
+        if own and uploaded is None:
+            st.info("Upload some pictures. Without a labels.csv, each is labelled by the network's own answer.")
+            return
+        try:
+            plan = Plan(victim, Settings.of(epsilons, link.norm.value, link.effort.value), uploaded or count)
+            pictures = len(plan.dataset().items)
+        except ValueError as error:
+            markup.note(str(error))
+            return
+        with st.container(horizontal=True, vertical_alignment="center"):
+            shell.main_button("Evaluate", SLOT, lambda: _start(plan))
+            run = runs.find(SLOT, plan)
+            going = run is not None and not run.ticket.ask().ended
+            st.button("Stop", disabled=not going, on_click=run.ticket.stop if run else None)
+        if run is None:
+            st.markdown(
+                f"**How many of {words.counted(pictures, 'picture')} can no attack fool?** Each faces **APGD**, a PGD "
+                "that sets its own step size; then APGD toward its likeliest rivals; then the **Square Attack**, "
+                "which needs no gradient. The first to fool the network breaks the picture."
+            )
+            return
+        run.on_show = True
+        st.fragment(_watch, run_every=0.7 if going else None)(run, going)
+
+
+def _epsilons() -> tuple[float, ...]:
+    offered, usual = settings.menu()
+    chosen = link.epsilons.value or usual
+    shown = sorted({*offered, *chosen})
+    key = inputs.widget_key("budgets", AnyOrder(chosen), lambda found: link.epsilons.set(tuple(found)))
+    label = f"Budgets ε, up to {settings.MOST_EPSILONS}"
+    st.pills(label, shown, default=list(chosen), selection_mode="multi", format_func="{:g}".format, key=key, wrap=True)
+    return chosen
+
+
+def _start(plan: Plan) -> None:
+    answers.download(plan.victim)
+    runs.start(SLOT, plan, plan.frames(), plan.total, f"evaluate {plan.victim} {plan.settings.effort}", ERRAND)
+
+
+def _watch(run: runs.Run, was_going: bool) -> None:
+    status = run.ticket.ask()
+    if status.ended and was_going:
+        st.rerun()
+    latest: Progress | None = run.ticket.frame(status.frames - 1) if status.frames else None
+    report = latest.report if latest else None
+    if not status.ended:
+        st.progress(
+            latest.done if latest else 0.0, work.place_in_line(status) if status.state == "waiting" else "Attacking…"
+        )
+    elif status.error:
+        markup.note(status.error)
+    elif report is None:
+        st.info("Nothing of this evaluation is left to show. Press “Evaluate” to make it again.")
+    if report:
+        _report(report, finished=status.state == "finished", ended=status.ended)
+
+
+def _report(report: Report, *, finished: bool, ended: bool) -> None:
+    chosen = state_of("curve").get("epsilon")
+    chosen = chosen if chosen in report.epsilons else report.epsilons[-1]
+    share = report.accuracy(chosen)
+    under = f"withstand these attacks at ε = {chosen:g}" if chosen else "are right without an attack"
+    so_far = "" if finished else "Stopped early: " if ended else "So far, "
+    markup.verdict(f"{so_far}{share.hits} of {share.total} {under}: {share}.", "true")
+
+    chart, pictures = st.columns(2, gap="medium")
+    with chart:
+        _curve("curve", {"svg": documents.curve(report, chosen)})
+        st.caption(f"Pick a point to see its pictures. {UPPER_BOUND} The labels are {report.dataset.labelled}.")
+    with pictures:
+        _pictures(report, chosen)
+    for warning in report.warnings if ended else ():
+        st.warning(warning)
+    header, *rows = report.table()
+    markup.table("Accuracy at each ε", header, rows)
+    if report.skipped:
+        markup.table("Skipped files", ["Skipped", "Why"], report.skipped)
+    if ended:
+        with st.container(horizontal=True):
+            download.button("Download the report", "report.html", lambda: _html(report))
+            download.button("Download CSV", "pictures.csv", lambda: documents.csv_text(report))
+
+
+def _pictures(report: Report, epsilon: float) -> None:
+    names = report.network.class_names
+    if epsilon:
+        broken = [result for result in report.results if result.first_break(epsilon)]
+        # Those that took this much come first, so that each point shows its own.
+        broken.sort(key=lambda result: -result.breaks[-1].epsilon)
+        shown = [markup.Figure(r.example, documents.caption(report, r), "target") for r in broken[:SHOWN] if r.example]
+        title, count = f"Broken within ε = {epsilon:g}", len(broken)
+    else:
+        wrong = [result for result in report.results if not result.correct]
+        shown = [
+            markup.Figure(report.original(r), f"{r.name}: {names[r.label or 0]}, read as {names[r.prediction]}", "miss")
+            for r in wrong[:SHOWN]
+        ]
+        title, count = "Wrong without an attack", len(wrong)
+    st.markdown(f"**{title}: {count}.**" + f" Here are {len(shown)}." * (count > len(shown)))
+    markup.figures(shown, 4, phone=3)
+
+
+def _html(report: Report) -> str:
+    chosen = report.settings
+    repeat = {
+        "Network": report.network.title,
+        "Budgets ε": ", ".join(f"{size:g}" for size in chosen.epsilons),
+        "Norm": chosen.norm,
+        "Effort": chosen.effort,
+        "Seed": str(chosen.seed),
+    }
+    return documents.html(report, repeat, lambda result: result.example)

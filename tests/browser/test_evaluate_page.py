@@ -1,0 +1,44 @@
+import re
+
+from playwright.sync_api import expect
+
+from advlab import evaluation, photos
+from advlab.photos.images import png
+from benchmarks.dashboard import settle
+from tests.browser.actions import download, press, reload, verdict
+
+
+def test_the_curve_is_the_library_s_and_a_point_shows_its_pictures(visit, lab):
+    page = visit("evaluate?network=digits_plain&count=50&epsilons=16,51")
+    truth = evaluation.evaluate(
+        photos.load_network("digits_plain"), (lab.images[:50], lab.labels[:50]), [16, 51], effort="quick"
+    )
+    press(page, "Evaluate")
+    verdict(page).to_have_text(re.compile(f"^{truth.accuracy(51).hits} of 50 withstand these attacks at ε = 51"))
+    page.get_by_role("button", name="ε = 16:").click()
+    expect(page.get_by_text(f"Broken within ε = 16: {sum(truth.added[16].values())}.")).to_be_visible()
+    assert b"upper bound" in download(page, "Download the report")
+    page.get_by_role("button", name="76", exact=True).click()
+    expect(page).to_have_url(re.compile("epsilons=16%2C51%2C76"))
+    expect(page.locator(".curve")).to_have_count(0)
+
+
+def test_uploads_with_labels_keep_their_names_as_text_and_outlive_a_reload(visit):
+    page = visit("evaluate?network=resnet34&pictures=own&epsilons=2")
+    files = {
+        "<b>cup.png": png(photos.sample("coffee")),
+        "sign.png": png(photos.sample()),
+        "**cut**.png": png(photos.sample())[:500],
+        "labels.csv": "File;Label\n<b>cup.png;espresso\nsign.png;919\n**cut**.png;1\n".encode("utf-8-sig"),
+    }
+    page.locator("input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "application/octet-stream", "buffer": data} for name, data in files.items()]
+    )
+    expect(page.get_by_text("2 pictures, held until")).to_be_visible()
+    settle(page)
+    press(page, "Evaluate")
+    verdict(page).to_have_text(re.compile("^0 of 2 withstand"))
+    reload(page)
+    expect(page.get_by_text("<b>cup.png: espresso →")).to_be_visible()
+    expect(page.get_by_role("row", name="**cut**.png")).to_contain_text("cut short")
+    assert "<b>cup.png,967,espresso" in download(page, "Download CSV").decode()
