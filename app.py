@@ -22,9 +22,12 @@ with shell.page("Adversarial Lab", HomeLink):
         "digits": "Why it works, on a model small enough to see through.",
         "defences": "Can't we just fix it? Defend, then let the attacker adapt.",
         "sticker": "Leave the picture alone and put a sticker on it.",
+        "evaluate": "One picture is an anecdote. How robust is a network over many?",
         "challenges": "Your turn: how near can you come to the best attack?",
     }
-    for number, (column, (path, story)) in enumerate(zip(st.columns(5, border=True), stops.items(), strict=True), 1):
+    for number, (column, (path, story)) in enumerate(
+        zip(st.columns(len(stops), border=True), stops.items(), strict=True), 1
+    ):
         with column:
             shell.link_to(path, f"**{number}. {shell.PAGES[path].title}**", icon=":material/arrow_forward:")
             st.markdown(story)

@@ -42,7 +42,9 @@ def test_every_link_to_a_file_leads_somewhere():
     assert [target for target in targets if not target.exists()] == []
 
 
-@pytest.mark.parametrize("page", ["docs/api.md", "docs/models.md", "docs/architecture.md", "tests/released/0.1.0.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/api.md", "docs/models.md", "docs/evaluating.md", "docs/architecture.md", "tests/released/0.1.0.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = [code for _, code in found(r"```python\n(.*?)```", [ROOT / page])]

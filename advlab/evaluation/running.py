@@ -12,8 +12,8 @@ from advlab.evaluation.results import Result, Settings
 if TYPE_CHECKING:
     from advlab.networks.base import Network
 
-# A batch holds about this many pixel values: 256 digits, or 4 pictures of 224x224.
-BATCH_VALUES, LARGEST_BATCH = 650_000, 256
+# A batch holds about this many pixel values: 512 digits, or 4 pictures of 224x224.
+BATCH_VALUES, LARGEST_BATCH = 650_000, 512
 
 
 class Evaluation:

@@ -30,12 +30,14 @@ class Effort:
     queries: int
 
 
-EFFORTS = {"standard": Effort(100, 9, 10, 2, 5000), "quick": Effort(12, 2, 4, 0, 45)}
+EFFORTS = {"standard": Effort(100, 9, 8, 2, 3000), "quick": Effort(10, 2, 3, 0, 36)}
 LARGE_SQUARES, SMALL_SQUARES = 0.8, 0.05  # Their first area. AutoAttack uses the former.
-# At each of these queries a picture is given up if its least margin is more than HOPE times what it has lost since
-# the last, unless that margin is NEARLY gone: under this share of the clean one. A fresh start skips the first.
-REVIEWS = (60, 200, 500, 1000, 2000, 3500)
-HOPE, NEARLY = 5, 0.1
+# At each of these queries a picture is given up if its margin is more than HOPE times what it has lost since
+# the last, unless some attack has NEARLY broken it: left under this share of its clean margin.
+# A fresh start is not judged at the first.
+REVIEWS = (60, 200, 500, 1000, 2000)
+HOPE, NEARLY = 4, 0.1
+FINAL = 0.4  # Only a picture with less than this share of its clean margin left gets the long runs toward rivals.
 UNBOUNDED_PICTURES, UNBOUNDED_STEPS = 8, 30
 
 # The share of the batch's work that is done, roughly.
@@ -54,6 +56,7 @@ class Trial:
             result.label = result.prediction if result.label is None else result.label
             result.random = network.is_random or not torch.allclose(first, second, atol=1e-3)
         self.labels = self.clean.new_tensor([result.label for result in results], dtype=torch.long)
+        self.clean_margins = losses.margin(self.clean, self.labels)
         # For each picture, the try that has come closest, at the largest ε at which it still stands.
         self.closest, self.margins = self.original.clone(), self.clean.new_full((len(images),), math.inf)
 
@@ -106,6 +109,9 @@ class Trial:
 
         for attempt, steps in enumerate(lengths):
             left = [place for place, row in enumerate(rows) if self.results[row].stands_at(epsilons[place])]
+            if attempt >= count:
+                close = (self.margins < FINAL * self.clean_margins).tolist()
+                left = [place for place in left if close[rows[place]]]
             if not left:
                 return
             aims = (rivals if attempt < count else rivals.gather(1, reached.argsort(1)))[:, attempt % count]
@@ -142,12 +148,15 @@ class Trial:
         reviewed[rows] = search.lowest.flatten()
 
         def hopeless(query: int, left: list[int]) -> Tensor | None:
-            if query not in REVIEWS[afresh:]:
+            if query not in REVIEWS:
                 return None
             lowest = search.lowest.flatten()
-            lost, least = reviewed[left] - lowest, torch.minimum(lowest, self.margins[left])
-            reviewed[left] = lowest
-            return (least > HOPE * lost) & (least > NEARLY * losses.margin(self.clean[left], self.labels[left]))
+            lost, reviewed[left] = reviewed[left] - lowest, lowest
+            if afresh and query == REVIEWS[0]:
+                return None
+            return (lowest > HOPE * lost) & (
+                torch.minimum(lowest, self.margins[left]) > NEARLY * self.clean_margins[left]
+            )
 
         yield from self._drive(search, rows, epsilons, queries, SQUARE, hopeless)
 
