@@ -177,8 +177,8 @@ def start_up(browser: Browser) -> None:
         page.close()
         return took
 
-    drawn = """() => document.querySelector('[data-testid="stBidiComponentIsolated"]')
-        ?.shadowRoot?.querySelector("output")?.textContent"""
+    drawn = """() => [...document.querySelectorAll('[data-testid="stBidiComponentIsolated"]')]
+        .some((component) => component.shadowRoot?.querySelector("output")?.textContent)"""
     with tempfile.TemporaryDirectory() as folder:
         empty = Path(folder, "empty.py")
         empty.write_text("import streamlit as st\nst.title('Empty')\n")

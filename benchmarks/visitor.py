@@ -109,11 +109,13 @@ class Visitor:
         """Press "Attack", follow the run to its end, and return the verdict or the refusal."""
         await self.press("Attack")
         deadline = time.monotonic() + 600
-        while not self.errors and (data := self.scrubber)["poll"] and time.monotonic() < deadline:
+        while (
+            not self.errors and (data := self.scrubber)["poll"] and not data["amended"] and time.monotonic() < deadline
+        ):
             self.original = data["original"] or self.original
             await asyncio.sleep(data["poll"] / 1000)
             component, fragment = self._scrubber()
-            state = {"id": data["id"], "have": data["count"], "at": None, "time": time.time_ns()}
+            state = {"id": data["id"], "have": data["count"], "ended": not data["notice"], "time": time.time_ns()}
             self.states[component.id] = WidgetState(id=component.id, json_value=json.dumps({"state": state}))
             await self.rerun(fragment=fragment)
         if self.errors:

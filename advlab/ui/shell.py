@@ -135,15 +135,15 @@ def controls_and_stage() -> Sequence[DeltaGenerator]:
 
 def main_button(label: str, name: str, action: Callable[[], None]) -> None:
     """The press stays due until `action` is over, so the next click can't lose it by interrupting the page."""
-    key, path = f"pressed.{name}", location.current().path
-    st.button(label, type="primary", key=f"start.{name}", on_click=st.session_state.update, args=({key: path},))
-    if st.session_state.get(key) == path:
+    press = (location.current().path, name)
+    st.button(label, type="primary", key=f"start.{name}", on_click=st.session_state.update, args=({"pressed": press},))
+    if st.session_state.get("pressed") == press:
         try:
             action()
         except LabError:
-            del st.session_state[key]
+            del st.session_state["pressed"]
             raise
-        del st.session_state[key]
+        del st.session_state["pressed"]
 
 
 def request(label: str, about: Hashable, action: Callable[[], None] = lambda: None) -> bool:
@@ -153,7 +153,7 @@ def request(label: str, about: Hashable, action: Callable[[], None] = lambda: No
         action()
         memo.note_request(about)
 
-    main_button(label, "request", pressed)
+    main_button(label, memo.REQUEST, pressed)
     return memo.was_requested(about)
 
 

@@ -87,7 +87,7 @@ class Scrubber {
   }
 
   report() {
-    this.send({ id: this.id, have: this.have, at: this.chosen, replaying: this.replaying, save: this.saving });
+    this.send({ id: this.id, have: this.have, at: this.chosen, replaying: this.replaying, save: this.saving, ended: !this.data.notice });
   }
 
   hold() {

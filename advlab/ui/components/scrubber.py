@@ -50,6 +50,11 @@ class Scrubber:
     def replaying(self) -> bool:
         return bool(self._reported("replaying"))
 
+    @property
+    def knows_the_end(self) -> bool:
+        """Whether the browser has been told that the run is over."""
+        return bool(self._reported("ended"))
+
     def show(
         self,
         look: Literal["digit", "photo", "compact"],

@@ -16,6 +16,7 @@ from advlab.ui.components.scrubber import Scrubber, text
 from advlab.ui.photo_lab import answers, captions
 
 FIRST_FRAME_SECONDS = 0.25
+AFTERMATH_SECONDS = 0.12
 ATTACK = runs.Errand("Your attack is still running.", "Your attack has finished.")
 
 
@@ -71,11 +72,13 @@ def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool
     with work.plain_failures(f"{player.slot}_step"):
         reel = _reel(recipe, run)
         status = reel.status
-        if status.ended and not had_ended:
+        scrubber = Scrubber(f"scrubber.{player.slot}", (recipe, player.look, run and run.ticket.number))
+        # The verdict goes out first, and the rest of the page follows at the scrubber's next ask.
+        page_is_behind = status.ended and not had_ended
+        if page_is_behind and scrubber.knows_the_end:
             st.rerun()
 
         # The last step is judged always, and another when the handle is let go on it.
-        scrubber = Scrubber(f"scrubber.{player.slot}", (recipe, player.look, run and run.ticket.number))
         chosen = status.frames if scrubber.chosen is None else min(scrubber.chosen, status.frames)
         judged = {index: outcome for index in {status.frames, chosen} if (outcome := reel.judged(index))}
         scrubber.show(
@@ -85,7 +88,7 @@ def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool
             1 + status.frames,
             lambda index: _described(reel, index),
             png=(lambda index: _png(reel, index)) if judged else "There is no result yet.",
-            poll_seconds=0 if status.ended else _poll_seconds(status),
+            poll_seconds=AFTERMATH_SECONDS * page_is_behind if status.ended else _poll_seconds(status),
             amended=[
                 captions.describe(outcome.frame, recipe, reel.label, player.verdict(outcome, _in_view(player)))
                 | {"index": index}
