@@ -43,7 +43,10 @@ def main(arguments: list[str] | None = None) -> None:
     if options.command == "download":
         download(options.networks or list(catalogue.PHOTO_NETWORKS))
     elif options.command == "evaluate":
-        evaluate(options)
+        try:
+            evaluate(options)
+        except KeyboardInterrupt:  # Before any picture was begun.
+            sys.exit(130)
     else:
         prepare(options.model, options.device)
         serve(options.host, options.port, browser=not options.no_browser)
@@ -61,7 +64,10 @@ def evaluate(options: argparse.Namespace) -> None:
         words = ["advlab", "evaluate", options.model, str(options.folder), "--epsilon", *map(str, settings.epsilons)]
         words += ["--norm", settings.norm, "--effort", settings.effort, "--seed", str(settings.seed)]
         repeat = {"Command": shlex.join(words), "torch": metadata.version("torch")}
-        command.run(offer.load(options.model)[0], options.folder, settings, options.output, repeat)
+        network, _ = offer.load(options.model)
+        file = Path(options.model.rpartition(":")[0])
+        source = options.model + (file.read_bytes().hex() if file.is_file() else "")
+        command.run(network, source, options.folder, settings, options.output, repeat)
     except (LabError, ValueError, OSError) as error:
         sys.exit(str(error))
 

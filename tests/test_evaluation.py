@@ -13,6 +13,8 @@ from advlab.attacks.apgd import checkpoints
 from advlab.attacks.budgets import L2Ball, lengths
 from advlab.attacks.square import Square
 from advlab.evaluation.report import Share
+from advlab.evaluation.results import Settings
+from advlab.evaluation.running import Evaluation
 from tests.toys import Around
 
 
@@ -141,7 +143,7 @@ def test_photos_flat_digits_and_pil_images(network, lab):
     assert network.probabilities(Image.fromarray(report.examples[4][1])).argmax() != 919
 
     digit_network = wrapped(linear(lab.weights))
-    flat = evaluation.evaluate(digit_network, (lab.images[:5], torch.tensor(lab.labels[:5])), 8, effort="quick")
+    flat = evaluation.evaluate(digit_network, [lab.images[:5], torch.tensor(lab.labels[:5])], 8, effort="quick")
     listed = evaluation.evaluate(digit_network, [Image.fromarray(one) for one in first(lab, 5)[0]], 8, effort="quick")
     assert np.array_equal(flat.examples[8], listed.examples[8].reshape(5, 784))
 
@@ -164,3 +166,11 @@ def test_photos_flat_digits_and_pil_images(network, lab):
 def test_bad_arguments_name_their_cause(lab, options, cause):
     with pytest.raises(ValueError, match=cause):
         evaluation.evaluate(**{"network": wrapped(linear(lab.weights)), "data": first(lab, 2)} | options)
+
+
+def test_a_report_of_part_of_the_pictures_says_so_and_no_budget_is_too_large_to_use(lab):
+    network = wrapped(linear(lab.weights))
+    run = Evaluation(network, evaluation.load(first(lab, 10), network.description), Settings.of(1e20, "l2", "quick"))
+    next(results for _, results in run.run(4) if results)
+    assert run.report().warnings == ["It was stopped after the first 4 of 10 pictures."]
+    assert run.report().robust == {1e20: 0}

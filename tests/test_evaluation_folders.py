@@ -3,7 +3,9 @@
 import csv
 import re
 import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -166,3 +168,39 @@ def test_it_goes_on_after_ctrl_c_and_overwrites_no_other_results(folder, monkeyp
     with pytest.raises(SystemExit, match="Choose another --output"):
         cli.main([*COMMAND, "--output", "whole"])
     assert rows_of("evaluation") == rows_of("whole") == before
+
+
+def test_a_stray_folder_shifts_no_label_and_train_and_test_are_no_classes(tmp_path):
+    unnamed = Description("", (28, 28), 1, ("0", "1", "2"))
+    fill(tmp_path / "a", "0/a.png", "2/a.png", "extra/a.png", "__pycache__/a.png")
+    (tmp_path / "a/1").symlink_to(tmp_path / "a/0")
+    (tmp_path / "a/2/loop").symlink_to(tmp_path / "a")
+    found, skipped = labelled(tmp_path / "a", unnamed)
+    assert (found, list(skipped)) == ({"0/a.png": 0, "1/a.png": 1, "2/a.png": 2}, ["extra/a.png"])
+    (tmp_path / "a/1").unlink()
+    assert labelled(tmp_path / "a", unnamed)[0] == {"0/a.png": 0, "2/a.png": 2}
+    with pytest.raises(ValueError, match="'test' is not one class"):
+        labelled(fill(tmp_path / "b", "test/cat/a.png", "train/cat/a.png", "val/cat/a.png"), unnamed)
+
+
+MODEL = """
+from advlab import photos
+from tests.toys import Around
+from layer import layer
+
+def network():
+    inner = photos.load_network("digits_plain").stock_module()
+    return photos.wrap(Around(lambda inner, x: inner(layer(x)), inner), size=28, channels=1)
+"""
+
+
+def test_a_model_rid_of_its_mask_is_evaluated_anew_and_notes_in_a_finished_report_stay(folder, monkeypatch, capsys):
+    Path("mine.py").write_text(MODEL)
+    arguments = ["evaluate", "mine.py:network", *COMMAND[2:]]
+    for layer, masked in [(lambda x: x.detach(), True), (lambda x: x, False)]:
+        monkeypatch.setitem(sys.modules, "layer", SimpleNamespace(layer=layer))
+        cli.main(arguments)
+        assert ("gradient is zero" in capsys.readouterr().out) == masked
+    Path("evaluation-2/pictures.csv").write_text("my notes")
+    cli.main(arguments)
+    assert Path("evaluation-2/pictures.csv").read_text() == "my notes"

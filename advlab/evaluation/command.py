@@ -19,9 +19,11 @@ LISTED = 10
 BATCH = 128  # An interruption loses the batch in hand.
 
 
-def run(network: "Network", folder: Path, settings: Settings, asked: Path | None, repeat: Mapping[str, str]) -> None:
+def run(
+    network: "Network", model: str, folder: Path, settings: Settings, asked: Path | None, repeat: Mapping[str, str]
+) -> None:
     dataset = datasets.load(folder, network.description)
-    output = Output.open(asked, identity(network, folder, dataset, settings))
+    output = Output.open(asked, identity(network, folder, dataset, settings, model))
     evaluation, total = Evaluation(network, dataset, settings, output.finished()), len(dataset.items)
     if done := len(evaluation.results):
         print(f"Going on from the {done} of {total} pictures that are finished in {output.folder}.", flush=True)
@@ -39,8 +41,9 @@ def run(network: "Network", folder: Path, settings: Settings, asked: Path | None
         sys.exit(130)
 
     report = evaluation.report()
-    output.write(report, repeat)
     print(report)
+    if len(report.results) > done or not output.is_written():  # Its owner may have made notes in a finished one.
+        output.write(report, repeat)
     for name, reason in report.skipped[:LISTED]:
         print(f"Skipped {name!r}: {reason}")
     print(f"\nThe report is {output.folder / 'report.html'}. pictures.csv beside it lists every file.")

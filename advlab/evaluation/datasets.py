@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -17,7 +17,7 @@ from advlab.networks.description import Description
 from advlab.photos.arguments import each
 
 MARKER = ".advlab-evaluation.json"  # In a folder of results, which is no part of any data set.
-SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__")
 MODEL_LABELLED = "model-labelled: each is the model's own prediction for the clean picture"
 
 
@@ -47,7 +47,8 @@ def load(data: Any, network: Description) -> Dataset:
         return data
     if isinstance(data, str | os.PathLike):
         return from_files({name: partial(Path, data, name) for name in file_names(Path(data))}, network)
-    images, given = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+    is_pair = isinstance(data, tuple | list) and len(data) == 2 and (data[1] is None or _is_flat(data[1]))
+    images, given = data if is_pair else (data, None)
     if not (hasattr(images, "__getitem__") and hasattr(images, "__len__") and len(images)):
         raise ValueError("The data must be a folder's path, or (images, labels) with at least one picture.")
     shape = tuple(images.shape[1:]) if hasattr(images, "shape") else None
@@ -65,18 +66,41 @@ def load(data: Any, network: Description) -> Dataset:
     return Dataset(items, MODEL_LABELLED if given is None else "as given", shape=shape)
 
 
+def _is_flat(values: Any) -> bool:
+    """As labels are, and no picture is."""
+    return isinstance(values, list | tuple | range) or getattr(values, "ndim", None) == 1
+
+
 def file_names(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise ValueError(f"There is no folder {folder}.")
-    names, seen = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if MARKER in files or (real := os.path.realpath(parent)) in seen:
+    if (folder / MARKER).exists():
+        raise ValueError(f"{folder} holds an evaluation's results. Give the folder of the pictures.")
+
+    def refuse(error: OSError) -> None:
+        raise ValueError(f"{error.filename} can't be read: {error.strerror}.")
+
+    names = []
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent)
+        links_back = here.is_symlink() and any(here.samefile(above) for above in here.absolute().parents)
+        if MARKER in files or links_back:
             folders.clear()
             continue
-        seen.add(real)
-        folders[:] = sorted(filter(_is_visible, folders))
-        names += [Path(parent, name).relative_to(folder).as_posix() for name in files if _is_visible(name)]
+        folders[:] = filter(_is_visible, folders)
+        names += [(here / name).relative_to(folder).as_posix() for name in files if _is_visible(name)]
     return sorted(names)
+
+
+def require_no_stray_table(names: Iterable[str]) -> None:
+    """Going on without it would pass the model's own answers off as the labels."""
+    for name in names:
+        plain = name.casefold()
+        if plain != labels.FILE_NAME and plain.endswith((".csv", ".tsv", ".xlsx", "labels.txt", "labels.json")):
+            raise ValueError(
+                f"{name} may hold labels, but only {labels.FILE_NAME} beside the pictures is read. "
+                "Save it as that, or leave it out."
+            )
 
 
 def _is_visible(name: str) -> bool:
@@ -87,14 +111,10 @@ def from_files(files: Mapping[str, Callable[[], Any]], network: Description) -> 
     """By their paths inside a folder: with a labels.csv, in a subfolder for each class, or just pictures."""
     tables = [name for name in files if name.casefold() == labels.FILE_NAME]
     pictures = {name: source for name, source in files.items() if name not in tables}
+    require_no_stray_table(() if tables else files)
     if tables:
         table = files[tables[0]]()
         dataset = _from_table(pictures, labels.rows(table if isinstance(table, bytes) else table.read_bytes()), network)
-    elif others := [name for name in files if name.casefold().endswith((".csv", ".tsv", ".xlsx"))]:
-        raise ValueError(
-            f"{others[0]} may hold labels, but only {labels.FILE_NAME} at the top of the folder is read. "
-            "Save it as that, or move it away."
-        )
     elif any("/" in name for name in files):
         dataset = _from_subfolders(pictures, network)
     else:
@@ -120,9 +140,12 @@ def _from_subfolders(files: Mapping[str, Callable[[], Source]], network: Descrip
     folders = {name: name.partition("/")[0] for name in files if "/" in name}
     names = sorted(set(folders.values()))
     classes, labelled = labels.classes(names, network), "the subfolders' names"
-    if len(names) == network.classes != len(classes) and network.class_names == tuple(map(str, range(len(names)))):
+    # Folders that are numbered, or that hold folders as train and test do, are not such a list of classes.
+    only_names = not any(name.isdecimal() for name in names) and all(name.count("/") == 1 for name in folders)
+    if only_names and network.class_names == tuple(map(str, range(len(names)))):
         classes = {name: index for index, name in enumerate(names)}
-        labelled = "the subfolders in alphabetical order, as torchvision's ImageFolder numbers them"
+        order = ", ".join(f"{name} = {index}" for name, index in list(classes.items())[:10])
+        labelled = f"the subfolders in alphabetical order, as torchvision's ImageFolder numbers them: {order}"
     items = [Item(name, files[name], classes[folder]) for name, folder in folders.items() if folder in classes]
     skipped = [
         Skipped(name, _unknown(folders[name], network) if name in folders else "It is in no class's subfolder.")

@@ -11,7 +11,20 @@ from advlab.networks.description import Description
 
 FILE_NAME = "labels.csv"
 # Headings, without case, spaces or punctuation. The first that a table has is taken.
-FILE_COLUMNS = ("file", "filename", "filepath", "path", "image", "imagename", "imageid", "picture", "name", "id")
+FILE_COLUMNS = (
+    "file",
+    "filename",
+    "filepath",
+    "path",
+    "image",
+    "imagename",
+    "imageid",
+    "img",
+    "picture",
+    "photo",
+    "name",
+    "id",
+)
 LABEL_COLUMNS = ("label", "truelabel", "labels", "class", "classname", "classid", "category", "target")
 
 

@@ -25,15 +25,22 @@ VERSION = 1
 JOURNAL = "progress.jsonl"
 
 
-def identity(network: "Network", folder: Path, dataset: Dataset, settings: Settings) -> dict[str, Any]:
-    """The model is known by its answers to a fixed picture, so that one trained further is another model."""
+def identity(network: "Network", folder: Path, dataset: Dataset, settings: Settings, model: str) -> dict[str, Any]:
+    """`model` is its name or source. It is also known by its answers and its gradient at a fixed picture, so that
+    one trained further, or rid of a layer that masked its gradient, is another model.
+    """
+    from advlab.attacks.gradients import Objective
+
     files = [(item.name, item.label, *_size_and_time(folder / item.name)) for item in dataset.items]
     probe = network.read(np.random.default_rng(0).integers(0, 256, (*network.size, 3), np.uint8))
+    pixels = network.pixels(probe)
+    gradient = Objective(network.surrogate, lambda logits: logits[..., 0], warn=False).at(pixels).gradient
     return {
         "version": VERSION,
         "settings": json.loads(json.dumps(asdict(settings))),
         "pictures": hashlib.sha256(json.dumps([files, network.description.class_names]).encode()).hexdigest(),
-        "answers": network.log_probabilities(network.pixels(probe))[0].clamp(min=-1e30).tolist(),
+        "model": hashlib.sha256(model.encode(errors="replace")).hexdigest(),
+        "answers": [*network.log_probabilities(pixels)[0].clamp(min=-1e30).tolist(), *gradient.sum((0, 1, 2)).tolist()],
     }
 
 
@@ -89,6 +96,9 @@ class Output:
     def example_path(result: Result) -> str:
         stem = re.sub(r"[^\w-]+", "_", PurePosixPath(result.name).stem, flags=re.ASCII)[:60]
         return f"examples/{result.index:05}-{stem}.png"
+
+    def is_written(self) -> bool:
+        return all((self.folder / name).exists() for name in ("report.html", "pictures.csv"))
 
     def write(self, report: Report, repeat: Mapping[str, str]) -> None:
         def example(result: Result) -> Image.Image:

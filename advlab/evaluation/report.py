@@ -98,7 +98,10 @@ class Report:
     @property
     def warnings(self) -> list[str]:
         classes = None if self.dataset.labelled == MODEL_LABELLED else self.network.classes
-        return doubts.about(self.results, self.settings.epsilons, classes, len(self.skipped))
+        found = doubts.about(self.results, self.settings.epsilons, classes, len(self.skipped))
+        if (done := len(self.results) + len(self.unreadable)) < len(self.dataset.items):
+            found.append(f"It was stopped after the first {done} of {len(self.dataset.items)} pictures.")
+        return found
 
     def original(self, result: Result) -> Image.Image:
         return self.network.read(self.dataset.items[result.index].source())

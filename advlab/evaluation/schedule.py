@@ -84,7 +84,8 @@ class Trial:
 
     def _ball(self, rows: Sequence[int], epsilons: Sequence[float]) -> Ball:
         if self.settings.norm == "l2":
-            return L2Ball(self.original[rows], [255 * epsilon for epsilon in epsilons])
+            longest = math.sqrt(self.original[0].numel())  # From black to white.
+            return L2Ball(self.original[rows], [255 * min(epsilon, longest) for epsilon in epsilons])
         return LinfBall(self.original[rows], epsilons)
 
     def _random_start(self, ball: Ball, attempt: int) -> Tensor:

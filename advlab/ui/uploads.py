@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from advlab.ui import address, inputs, location
+from advlab.ui import address, inputs, location, markup
 
 # It raises ValueError, with a message for the visitor, for a file that it can't use.
 Take = Callable[[bytes], None]
@@ -30,7 +30,7 @@ def upload_many(name: str, label: str, take: TakeMany) -> None:
 def _show_refusal(name: str) -> None:
     refusal, query = st.session_state.get(f"refusal.{name}", (None, None))
     if refusal and query is location.current().query:
-        st.error(refusal)
+        markup.note(refusal)
 
 
 def _camera(name: str, take: Take) -> None:

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from advlab import evaluation, photos
 from advlab.photos.images import png
 from benchmarks.dashboard import settle
-from tests.browser.actions import download, press, reload, verdict
+from tests.browser.actions import download, press, reload, upload, verdict
 
 
 def test_the_curve_is_the_library_s_and_a_point_shows_its_pictures(visit, lab):
@@ -41,4 +41,8 @@ def test_uploads_with_labels_keep_their_names_as_text_and_outlive_a_reload(visit
     reload(page)
     expect(page.get_by_text("<b>cup.png: espresso →")).to_be_visible()
     expect(page.get_by_role("row", name="**cut**.png")).to_contain_text("cut short")
+    upload(page, png(photos.sample("cat")), "my_labels.csv")
+    expect(page.get_by_text("my_labels.csv may hold labels")).to_be_visible()
     assert "<b>cup.png,967,espresso" in download(page, "Download CSV").decode()
+    upload(page, png(photos.sample("cat")), "sign.png")
+    expect(page.get_by_text("3 pictures, held until")).to_be_visible()

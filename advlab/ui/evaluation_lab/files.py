@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import count
 
 import streamlit as st
 
 from advlab.evaluation import labels
-from advlab.evaluation.datasets import Skipped
+from advlab.evaluation.datasets import Skipped, require_no_stray_table
 from advlab.networks.description import Description, read_for
 from advlab.photos.images import png
 from advlab.server import offer
@@ -21,8 +22,8 @@ def choose(network: Description) -> Uploads | None:
     uploads.upload_many("evaluate", f"Up to {MOST_UPLOADS} pictures, and a labels.csv if you have one", _take)
     if (mine := runs.held().get("uploads", {}).get(_form(network))) is None:
         return None
-    count = sum(name.casefold() != labels.FILE_NAME for name in mine.files)
-    st.caption(f"{words.counted(count, 'picture')}, held until this tab is closed or the server restarts.")
+    pictures = sum(name.casefold() != labels.FILE_NAME for name in mine.files)
+    st.caption(f"{words.counted(pictures, 'picture')}, held until this tab is closed or the server restarts.")
     st.button("Remove them", on_click=lambda: runs.held().pop("uploads", None), size="small")
     return mine  # type: ignore[no-any-return]
 
@@ -32,12 +33,14 @@ def _form(network: Description) -> tuple[str, bool]:
 
 
 def _take(files: Sequence[tuple[str, bytes]]) -> None:
-    """They join those sent before, each as every network on offer sees it. One of the same name is replaced."""
+    """They join those sent before, each as every network on offer sees it."""
+    require_no_stray_table(name for name, _ in files)
     networks = {_form(network): network for network in map(offer.description, link.network.titles)}
     before: dict[tuple[str, bool], Uploads] = runs.held().get("uploads", {})
     kept = {form: dict(before[form].files) if before else {} for form in networks}
     refused = dict(next(iter(before.values())).refused) if before else {}
-    names = {*next(iter(kept.values())), *(name for name, _ in files)}
+    held = next(iter(kept.values()))
+    names = [*held, *(name for name, _ in files)]
     if sum(name.casefold() != labels.FILE_NAME for name in names) > MOST_UPLOADS:
         raise ValueError(f"The limit is {MOST_UPLOADS} pictures in all. For more, use `advlab evaluate`.")
 
@@ -53,6 +56,9 @@ def _take(files: Sequence[tuple[str, bytes]]) -> None:
             refused[name] = str(error)
             continue
         refused.pop(name, None)
+        # Pictures from several folders often share a name.
+        copies = (f"{name} ({number})" if number > 1 else name for number in count(1))
+        name = name if name == labels.FILE_NAME else next(one for one in copies if held.get(one, views[0]) == views[0])
         for form, view in zip(networks, views, strict=True):
             kept[form][name] = view
     skipped = tuple(Skipped(*pair) for pair in list(refused.items())[-MOST_UPLOADS:])

@@ -4,6 +4,7 @@ import re
 
 from advlab.networks import catalogue
 from advlab.server import offer
+from advlab.ui import location
 from advlab.ui.fields import Choice, Field, Number
 from advlab.ui.links import Link
 
@@ -25,12 +26,20 @@ class Epsilons(Field[tuple[float, ...]]):
         return ",".join(f"{size:g}" for size in value) or "none"
 
 
+class Rescaling(Choice[str]):
+    """Budgets chosen for one value of this mean nothing for another."""
+
+    def set(self, value: str) -> None:
+        location.current().edit({"epsilons": None})
+        super().set(value)
+
+
 class EvaluateLink(Link):
     path = "evaluate"
-    network = Choice("digits_adversarial", DIGIT_NETWORKS | {name: one.title for name, one in offer.OFFERS.items()})
+    network = Rescaling("digits_adversarial", DIGIT_NETWORKS | {name: one.title for name, one in offer.OFFERS.items()})
     pictures = Choice("given", {"given": "The lab's own", "own": "Your uploads"})
     count = Number(100, 10, 500, 10)
-    norm = Choice("linf", {"linf": "L∞: each pixel", "l2": "L2: in total"})
+    norm = Rescaling("linf", {"linf": "L∞: each pixel", "l2": "L2: in total"})
     epsilons = Epsilons(())
     effort = Choice("quick", {"quick": "Quick", "standard": "Standard"})
 
