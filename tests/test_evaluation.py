@@ -47,6 +47,7 @@ def test_on_the_linear_model_it_finds_the_exact_optimum_and_proves_each_break(la
         assert np.array_equal(examples[right], images[right])
         assert sum(report.added[epsilon].values()) == round(400 * (report.clean - report.robust[epsilon]))
         assert sum(shares[epsilon].hits for shares in report.by_class.values()) == right.sum()
+    assert report.intervals[8][0] < report.robust[8] < report.intervals[8][1]
     assert report.warnings == []
     assert "upper bound" in str(report)
 

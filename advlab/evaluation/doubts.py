@@ -20,7 +20,7 @@ def about(results: Sequence[Result], epsilons: Sequence[float], classes: int | N
     if classes and len(right) / len(results) <= 1 / classes + NEAR_CHANCE * (1 - 1 / classes):
         found.append(
             f"The clean accuracy is {len(right) / len(results):.1%}, below or near chance ({1 / classes:.1%}). "
-            "Check the normalisation (mean and std), and that the classes are in the order that the model learnt them in."
+            "Check the normalisation (mean and std), and that the classes are in the order that the model learnt."
         )
     if any(result.random for result in results):
         found.append(

@@ -49,7 +49,7 @@ def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> I
     yield
 
     going = [(run, errand) for run, errand in runs.errands() if run not in ended]
-    behind = storage.unsent() or location.current().unwritten or memo.write() != sent
+    behind = storage.unsent() or location.current().unwritten or memo.is_behind(sent)
     if behind or any(run.ticket.ask().ended for run, _ in going):
         st.rerun()  # These are all dealt with at the top of the page.
     while news := st.session_state.get("news"):

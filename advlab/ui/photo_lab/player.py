@@ -58,10 +58,10 @@ class Player:
 
     def _start(self, recipe: Recipe) -> None:
         answers.download(recipe.victim)
-        if self.on_start:
-            self.on_start()
         kind = f"{recipe.method} {recipe.victim}"
         ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, kind, self.errand).ticket
+        if self.on_start:
+            self.on_start()
         if ticket.ask().state == "running":
             ticket.ask(patience=FIRST_FRAME_SECONDS)
 
