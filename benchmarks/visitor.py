@@ -18,7 +18,7 @@ class Visitor:
     def __init__(self, server: Server, page: str, query: str = "") -> None:
         self.server, self.page, self.query = server, page, query
         self.session = self.page_hash = ""
-        self.elements: list[tuple[str, Any, str]] = []  # Kind, element and fragment, from the latest run.
+        self.elements: list[tuple[str, Any, str]] = []  # Kind, element and fragment, of the page as it stands.
         self.states: dict[str, WidgetState] = {}
         self.original = ""
 
@@ -40,7 +40,7 @@ class Visitor:
         request.page_script_hash = self.page_hash
         request.widget_states.widgets.extend([*self.states.values(), *once])
         await self.socket.send(message.SerializeToString())
-        self.elements = []
+        self.elements = [found for found in self.elements if fragment and found[2] != fragment]
         while not self._is_the_end(reply := await self._receive()):
             if reply.HasField("new_session"):
                 self.session, self.config = reply.new_session.initialize.session_id, reply.new_session.config
@@ -97,7 +97,7 @@ class Visitor:
         await self.rerun(state)
 
     async def press(self, label: str) -> None:
-        button, fragment = self.find("button", label)[0]
+        button, fragment = self.find("button", label)[-1]
         await self.rerun(WidgetState(id=button.id, trigger_value=True), fragment=fragment)
 
     async def slide(self, value: float) -> None:
