@@ -12,3 +12,8 @@ IMAGENET = Description(
 )
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
+
+
+def reads_as_imagenet(network: Description) -> bool:
+    """Whether `photos.read_image` gives the very picture that this network would read."""
+    return network.takes == IMAGENET.takes and not network.prepare

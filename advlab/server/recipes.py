@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from advlab import LabError, photos
-from advlab.networks.imagenet import IMAGENET
+from advlab.networks.imagenet import reads_as_imagenet
 from advlab.photos.attack_table import ATTACKS, Attack
 from advlab.photos.steps import Step
 from advlab.server.frames import Frame
@@ -99,12 +99,11 @@ class Recipe:
             crop = ", crop=True" * picture.crop
             if picture.sample is None:
                 return f'network.read("your_picture.jpg"{crop})'
-            if takes_samples:
+            if reads_as_imagenet(self.victim.description):
                 return f'photos.sample("{picture.sample}"{crop})'
             return f'network.read(samples.path("{picture.sample}"){crop})'
 
-        description, network = self.victim.description, self.victim.code()
-        takes_samples = description.takes == IMAGENET.takes and not description.prepare
+        network = self.victim.code()
         pictures = ", ".join(map(picture_code, (self.picture, *self.companions)))
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.pairs)
         lines = [

@@ -18,7 +18,7 @@ from advlab.ui.defence_lab import conclusions, settings
 from advlab.ui.defence_lab.settings import PHOTO_SET, attack_controls, measured
 from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.photo_lab import answers, pictures
-from advlab.ui.photo_lab.captions import outcome_cell, says
+from advlab.ui.photo_lab.captions import NO_GRADIENT, outcome_cell, says
 
 if TYPE_CHECKING:
     from advlab.networks.base import Network
@@ -48,9 +48,7 @@ def scoreboard() -> None:
                 )
                 markup.table("Defences on this picture", ["On this picture", *ATTACKERS], rows)
                 if np.array_equal(board["none"][0], board["none"][1]):
-                    st.warning(
-                        "No pixel moved, since this network gives no gradient. That is no sign that it is robust."
-                    )
+                    st.warning(NO_GRADIENT)
                 st.caption("Where an adaptive attack fails, that proves nothing: a stronger one may not.")
         right, count = measured()["right"], measured()["photos"]
         st.markdown(

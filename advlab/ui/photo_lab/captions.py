@@ -14,6 +14,7 @@ from advlab.server.victims import Victim
 from advlab.ui import markup, words
 
 Verdict = tuple[str, str]  # The words, and the role that colours them.
+NO_GRADIENT = "No pixel moved, since this network gives no gradient. That is no sign that it is robust."
 UNJUDGED = ("Quick estimates. Let go of the handle, or pause, for a verdict.", "other")
 
 
@@ -103,7 +104,7 @@ def advice(recipe: Recipe, in_view: Collection[str], *, moved: bool = True) -> s
     if "epsilon" in in_view and epsilon is not None and epsilon < 1 and not l2:
         return "An 8-bit picture can't change by less than one grey level: raise ε to 1 or more."
     if not moved and recipe.attack.uses_gradient and epsilon != 0:
-        return "No pixel moved, since this network gives no gradient. That is no sign that it is robust."
+        return NO_GRADIENT
     if epsilon and "steps" in given and "steps" in in_view:
         if given["steps"] == 1:
             return f"A single step is crude: take several smaller ones{' with PGD' * ('steps' in recipe.attack.fixed)}."

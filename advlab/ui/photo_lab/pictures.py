@@ -8,7 +8,7 @@ import streamlit as st
 
 from advlab.networks.decoding import View, decode
 from advlab.networks.description import Description, read_for
-from advlab.networks.imagenet import IMAGENET
+from advlab.networks.imagenet import IMAGENET, reads_as_imagenet
 from advlab.photos import samples
 from advlab.photos.images import png
 from advlab.server import offer
@@ -32,8 +32,7 @@ Views = dict[str, Picture]
 
 
 def _view_name(network: Description, crop: bool) -> str:
-    ordinary = network.takes == IMAGENET.takes and not network.prepare
-    return ("square" if crop else "whole") + ("" if ordinary else " for the model")
+    return ("square" if crop else "whole") + ("" if reads_as_imagenet(network) else " for the model")
 
 
 def read(data: bytes) -> Views:
