@@ -4,21 +4,28 @@ Pictures, targets and budgets are drawn afresh for each trial, so nothing comes 
 """
 
 import platform
+from itertools import cycle, islice
 
 import joblib
 import torch
 
-from advlab.networks import devices, packed
+from advlab.networks import devices
 from benchmarks import engine, pages
 from benchmarks.common import parser, read_photos
 
+known = [*engine.SCENARIOS, *pages.SCENARIOS]
+groups = {"engine": list(engine.SCENARIOS), "pages": list(pages.SCENARIOS)}
 arguments = parser(__doc__)
-arguments.add_argument("--only", choices=["engine", "pages"])
+arguments.add_argument("--only", nargs="+", choices=[*groups, *known], default=known)
 options = arguments.parse_args()
 
-processor = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
-print(f"{processor}, {joblib.cpu_count()} cores; {devices.choose().device}, {packed.precision()}; {torch.__version__}")
-if options.only != "pages":
-    engine.report(read_photos(options.photos))
-if options.only != "engine":
-    pages.report()
+features = torch.cpu.get_capabilities()
+arithmetic = ", ".join(name for name in ("avx2", "avx_vnni", "avx512_vnni", "amx_int8") if features.get(name))
+processor = features.get("cpu_name", platform.machine())
+print(f"{processor} ({arithmetic}), {joblib.cpu_count()} cores; {devices.choose().device}; torch {torch.__version__}")
+chosen = list(islice(cycle(read_photos(options.photos)), 48))
+for name in (name for given in options.only for name in groups.get(given, [given])):
+    if name in engine.SCENARIOS:
+        engine.SCENARIOS[name](chosen)
+    else:
+        pages.run(name)

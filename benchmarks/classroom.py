@@ -1,11 +1,13 @@
 """A class of real Streamlit sessions against one server on loopback. It reads peak memory from Linux's /proc."""
 
+import argparse
 import asyncio
+import random
 import re
 import time
 import zlib
-from base64 import b64decode
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +19,7 @@ from advlab.photos.pixels import with_noise
 from advlab.photos.samples import sample
 from advlab.server.worker import FULL
 from advlab.ui import upkeep
+from benchmarks import phones
 from benchmarks.common import header, row
 from benchmarks.dashboard import Server, serve, streamlit_run
 from benchmarks.visitor import Visitor
@@ -24,6 +27,7 @@ from benchmarks.visitor import Visitor
 T = TypeVar("T")
 CLASS = 30
 EXPIRY_SECONDS = 3
+# LINKS
 
 
 async def timed(work: Awaitable[T]) -> tuple[T, float]:
@@ -49,6 +53,22 @@ async def with_uploads(server: Server, numbers: range, more: str = "") -> list[V
     return visitors
 
 
+def foretold(visitors: list[Visitor]) -> str:
+    ratios = []
+    for visitor in visitors:
+        waits = [(at, int(found[1])) for at, text in visitor.promises if (found := re.search(r"(\d+) s to wait", text))]
+        begun = [at for at, text in visitor.promises if "to wait" not in text and waits and at > waits[0][0]]
+        if waits and waits[0][1] >= 3:
+            ratios.append(waits[0][1] / (min(begun, default=visitor.ended) - waits[0][0]))
+    return f"{min(ratios):.2f} to {max(ratios):.2f}, for {len(ratios)} visitors" if ratios else "nobody waited 3 s"
+
+
+async def warm(server: Server) -> None:
+    (visitor,) = await arrive(server, "stop_sign", ["target=1"])
+    await visitor.attack()
+    await visitor.close()
+
+
 async def digits_controls(server: Server, until: asyncio.Future) -> list[float]:
     visitor, waits = await Visitor(server, "digits", "chapter=natural").open(), []
     while not until.done() and len(waits) < 100:
@@ -61,18 +81,16 @@ async def digits_controls(server: Server, until: asyncio.Future) -> list[float]:
 async def own_pictures(server: Server) -> None:
     numbers = range(CLASS)
     visitors = await with_uploads(server, numbers)
-    await visitors[0].attack()
-    in_turn = sum([(await timed(visitor.attack()))[1] for visitor in visitors])
     verdicts, together = await timed(everyone(visitors, "attack"))
     own = sum(
-        f"“{class_name(400 + n)}”" in verdict and zlib.decompress(b64decode(visitor.original)) == picture(n).tobytes()
+        f"“{class_name(400 + n)}”" in verdict and zlib.decompress(visitor.original) == picture(n).tobytes()
         for n, visitor, verdict in zip(numbers, visitors, verdicts, strict=True)
     )
     row(
         f"{CLASS} visitors, own uploads and targets, 10 steps",
-        f"{own} got their own result; the last after {together:.1f} s, {together / in_turn:.2f} of "
-        f"{in_turn:.1f} s one after another",
+        f"{own} got their own result; the last after {together:.1f} s",
     )
+    row("Their longest waits as foretold, over the real ones", foretold(visitors))
     busy = asyncio.ensure_future(everyone(visitors, "attack"))
     waits = await digits_controls(server, busy)
     row(
@@ -94,15 +112,69 @@ async def demonstration(server: Server) -> None:
     await everyone([single, *visitors], "close")
 
 
-async def short_among_long(server: Server) -> None:
-    (short,), long = await with_uploads(server, range(1)), await with_uploads(server, range(5), "&steps=200")
-    alone = (await timed(short.attack()))[1]
-    busy = asyncio.ensure_future(everyone(long, "attack"))
-    await asyncio.sleep(1)
-    among = (await timed(short.attack()))[1]
-    row("10 steps among five runs of 200", f"{among:.2f} s, {among / alone:.1f} times its time alone")
-    await busy
-    await everyone([short, *long], "close")
+async def beside(server: Server, what: str, others: Iterable[Awaitable[object]]) -> None:
+    """A 10-step run alone, and then while the others are at work."""
+    (short,) = await with_uploads(server, range(1))
+    alone = np.median([(await timed(short.attack()))[1] for _ in range(3)])
+    busy = asyncio.gather(*others)
+    await asyncio.sleep(4)
+    among = [(await timed(short.attack()))[1] for _ in range(3)]
+    assert not busy.done(), "The others must still be at work."
+    row(f"10 steps beside {what}", f"at most {max(among):.2f} s, {max(among) / alone:.1f} times its time alone")
+    busy.cancel()
+
+
+async def among_long_runs(server: Server) -> None:
+    long = await with_uploads(server, range(5), "&steps=200")
+    await beside(server, "five runs of 200", (visitor.attack() for visitor in long))
+
+
+async def among_trainings(server: Server) -> None:
+    trainers = await arrive(server, "sticker", (f"{TRAIN}&target={target}" for target in (400, 401)))
+    await beside(server, "two sticker trainings", (visitor.attack("Train") for visitor in trainers))
+
+
+async def among_drags(server: Server) -> None:
+    async def drag(visitor: Visitor) -> None:
+        while True:
+            await visitor.tell("placer", {"x": random.uniform(0.3, 0.7), "y": random.uniform(0.3, 0.7), "side": 0.3})
+
+    await beside(server, "three visitors dragging stickers", map(drag, await arrive(server, "sticker", [""] * 3)))
+
+
+async def among_votes(server: Server) -> None:
+    voters = await arrive(server, "defences", (f"{VOTE}&network=vgg16&target={target}" for target in (400, 401)))
+    await beside(server, "two adaptive attacks on `vote` over VGG-16", (visitor.attack(ADAPT) for visitor in voters))
+
+
+async def with_phone_pictures(server: Server, page: str, queries: Sequence[str], files: list[bytes]) -> list[Visitor]:
+    visitors = await arrive(server, page, queries)
+    await asyncio.gather(*(visitor.upload(file) for visitor, file in zip(visitors, cycle(files))))
+    return visitors
+
+
+async def mixed_class(server: Server) -> None:
+    """Everyone arrives with a phone's picture, and the long work is begun first."""
+    files = [phones.file(*kind) for kind in phones.CLASS]
+    groups = {
+        "sticker trainings": ("sticker", "Train", [f"{TRAIN}&target={400 + n}" for n in range(4)]),
+        "adaptive attacks on `vote`": ("defences", ADAPT, [f"{VOTE}&target={400 + n}" for n in range(3)]),
+        "attacks on VGG-16": ("stop_sign", "Attack", [f"network=vgg16&target={400 + n}" for n in range(3)]),
+        "plain attacks": ("stop_sign", "Attack", [f"target={400 + n}" for n in range(8)]),
+    }
+    present = {
+        name: await with_phone_pictures(server, page, queries, files) for name, (page, _, queries) in groups.items()
+    }
+    scorers = await with_phone_pictures(server, "defences", [f"chapter=scores&target={n}" for n in (400, 401)], files)
+    trainers = await arrive(server, "defences", (f"chapter=proof&robust_epsilon={n}" for n in (5, 6)))
+    work = {
+        "scoreboards": [visitor.press("Score this picture") for visitor in scorers],
+        "digit trainings": [visitor.press("Train") for visitor in trainers],
+    } | {name: [visitor.attack(groups[name][1]) for visitor in visitors] for name, visitors in present.items()}
+    found = await asyncio.gather(*(asyncio.gather(*map(timed, jobs)) for jobs in work.values()))
+    for name, results in zip(work, found, strict=True):
+        seconds = [took for _, took in results]
+        row(f"A mixed class of 22: {len(seconds)} {name}", f"done after {min(seconds):.0f} to {max(seconds):.0f} s")
 
 
 async def come_and_go(server: Server) -> None:
@@ -133,17 +205,29 @@ async def crowd(server: Server) -> None:
     await everyone(visitors, "close")
 
 
-async def every_network(server: Server) -> None:
-    everything = "&step=transfer&witnesses=resnet34,resnet50,vgg16,deit_tiny&network="
+async def attack_every_network(server: Server, files: list[bytes]) -> int:
+    """Half of the class uploads while the other half attacks."""
+    everything = "step=transfer&witnesses=resnet34,resnet50,vgg16,deit_tiny&steps=3"
     names = ["resnet34", "resnet50", "vgg16", "deit_tiny", "resnet34&also=resnet50,deit_tiny"]
-    visitors = [
-        v
-        for n, name in enumerate(names)
-        for v in await with_uploads(server, range(6 * n, 6 * n + 6), everything + name)
-    ]
-    served = sum(" says " in answer for answer in await everyone(visitors, "attack"))
-    row(f"{CLASS} visitors attacking and asking all four networks", f"{served} served")
-    await everyone(visitors, "close")
+    queries = [f"{everything}&network={names[n % 5]}&target={400 + n}" for n in range(CLASS)]
+
+    async def half(queries: list[str], delay: float) -> list[str]:
+        await asyncio.sleep(delay)
+        return await everyone(await with_phone_pictures(server, "stop_sign", queries, files), "attack")
+
+    first, second = await asyncio.gather(half(queries[::2], 0), half(queries[1::2], 20))
+    return sum(" says " in answer for answer in first + second)
+
+
+async def phone_pictures(server: Server) -> None:
+    served = await attack_every_network(server, [phones.file(*kind) for kind in phones.CLASS])
+    row(f"{CLASS} visitors with 12 to 48-megapixel HEIC, JPEG and PNG, on all four networks", f"{served} served")
+
+
+async def largest_pictures(server: Server) -> None:
+    kinds = [("WEBP", 64), ("PNG", 64, "RGBA"), ("AVIF", 64), ("PNG", 24), ("HEIF", 64)]
+    served = await attack_every_network(server, [phones.file(*kind) for kind in kinds])
+    row(f"{CLASS} visitors with 64-megapixel WebP, AVIF, HEIC and PNG, on all four networks", f"{served} served")
 
 
 async def digits_alone(server: Server) -> None:
@@ -161,21 +245,32 @@ async def digits_alone(server: Server) -> None:
     await everyone(visitors, "close")
 
 
-async def main() -> None:
-    header("Scenario", "Measured")
-    servers = {
-        "digits alone": [digits_alone],
-        "ResNet-34 alone": [own_pictures, demonstration, short_among_long],
-        "300 visitors in turn, then at once": [come_and_go, crowd],
-        "every network": [every_network],
-    }
-    for name, scenarios in servers.items():
-        with serve([*streamlit_run("app.py"), f"--server.disconnectedSessionTTL={EXPIRY_SECONDS}"]) as server:
-            for scenario in scenarios:
-                await asyncio.wait_for(scenario(server), 900)
-            kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
-            row(f"Peak memory, {name}", f"{int(kibibytes) * 1024 / 1e6:.0f} MB")
+SCENARIOS = {
+    scenario.__name__: scenario
+    for scenario in (
+        *(digits_alone, own_pictures, demonstration, among_long_runs, among_trainings, among_drags, among_votes),
+        *(mixed_class, phone_pictures, largest_pictures, come_and_go, crowd),
+    )
+}
+
+
+async def run(name: str) -> None:
+    """Each has a server to itself."""
+    command = [*streamlit_run("app.py"), f"--server.disconnectedSessionTTL={EXPIRY_SECONDS}"]
+    with serve(command) as server:
+        if name != "digits_alone":
+            await warm(server)
+        await asyncio.wait_for(SCENARIOS[name](server), 900)
+        kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
+        row(f"Peak memory in `{name}`", f"{int(kibibytes) * 1024 / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)} (default: all)")
+    names = parser.parse_args().scenarios or list(SCENARIOS)
+    if unknown := set(names) - set(SCENARIOS):
+        parser.error(f"There is no scenario {min(unknown)}.")
+    header("Scenario", "Measured")
+    for name in names:
+        asyncio.run(run(name))

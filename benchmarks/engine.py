@@ -1,7 +1,7 @@
 """The Python API beside torchattacks and stock torchvision. Contenders take turns, and medians are reported."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from io import BytesIO
@@ -13,9 +13,10 @@ import torch
 import torchattacks
 
 from advlab import digits, photos
+from advlab.networks import catalogue
 from advlab.photos.defence_table import DEFENCES
 from benchmarks import stock
-from benchmarks.common import Photo, header, last, row
+from benchmarks.common import Photo, last, row
 
 
 def medians(inputs: Sequence[Any], *contenders: Callable[[Any], object]) -> list[float]:
@@ -29,33 +30,47 @@ def medians(inputs: Sequence[Any], *contenders: Callable[[Any], object]) -> list
     return np.median([[seconds(contender, given) for contender in contenders] for given in inputs][1:], axis=0).tolist()
 
 
-def against_peers(name: str, chosen: list[Photo], step_counts: Sequence[int]) -> None:
+def against_peers(name: str, chosen: list[Photo], step_counts: Sequence[int] = (10,), batch: int = 1) -> None:
     network = photos.load_network(name)
-    module = deepcopy(stock.network(name)).to(network.device)
+    listed = name in catalogue.NETWORKS
+    module = (deepcopy(stock.network(name)) if listed else stock.of_hub(network)).to(network.device)
+    pictures = cycle([photo._replace(image=network.read(photo.image)) for photo in chosen])
+    batches = [list(islice(pictures, batch)) for _ in range(len(chosen) if batch == 1 else 3)]
 
-    def ours(steps: int, photo: Photo) -> None:
-        last(photos.pgd(network, photo.image, photo.target, 8, 1, steps))
+    def run(steps: int, some: list[Photo]) -> Iterator[list[Any]]:
+        return photos.pgd(network, [one.image for one in some], [one.target for one in some], 8, 1, steps)
 
-    def theirs(steps: int, photo: Photo) -> None:
+    def theirs(steps: int, some: list[Photo]) -> None:
         attack = torchattacks.PGD(module, eps=8 / 255, alpha=1 / 255, steps=steps, random_start=False)
         attack.set_mode_targeted_by_label(quiet=True)
-        attack(stock.batch(photo.image), torch.tensor([photo.target])).cpu()
+        attack(torch.cat([stock.batch(one.image) for one in some]), torch.tensor([one.target for one in some])).cpu()
 
     @torch.no_grad()
-    def classify(photo: Photo) -> None:
-        module(stock.batch(photo.image).to(network.device)).softmax(1).cpu()
+    def classify(some: list[Photo]) -> None:
+        module(stock.batch(some[0].image).to(network.device)).softmax(1).cpu()
 
-    title = network.description.title
+    title = network.description.title if listed else name
     for steps in step_counts:
-        fast, slow = medians(chosen, partial(ours, steps), partial(theirs, steps))
-        row(
-            f"PGD, {title}, {steps} steps",
-            f"{steps / fast:.1f} steps/s",
-            f"{steps / slow:.1f} steps/s",
-            f"{slow / fast:.2f}x",
+        fast, read, slow = medians(
+            batches,
+            lambda some, steps=steps: last(run(steps, some)),
+            lambda some, steps=steps: [step.probabilities for found in run(steps, some) for step in found],
+            partial(theirs, steps),
         )
-    fast, slow = medians(chosen, lambda photo: network.probabilities(photo.image), classify)
-    row(f"One classification, {title}", f"{fast * 1e3:.0f} ms", f"{slow * 1e3:.0f} ms", f"{slow / fast:.2f}x")
+        row(
+            f"PGD, {title}, {steps} steps" + f", a batch of {batch}" * (batch > 1),
+            f"{fast / steps / batch * 1e3:.0f} ms",
+            f"{slow / steps / batch * 1e3:.0f} ms",
+            f"{slow / fast:.2f}x; reading every step's probabilities, {slow / read:.2f}x",
+        )
+    if batch == 1:
+        fast, slow = medians(batches, lambda some: network.probabilities(some[0].image), classify)
+        row(f"One classification, {title}", f"{fast * 1e3:.0f} ms", f"{slow * 1e3:.0f} ms", f"{slow / fast:.2f}x")
+
+
+def hub_models(chosen: list[Photo]) -> None:
+    for name in ("timm/resnet18.a1_in1k", "microsoft/resnet-50", "google/vit-base-patch16-224"):
+        against_peers(name, chosen[: 3 if "vit" in name else 4])
 
 
 def digit_curve_against_peer() -> None:
@@ -83,7 +98,6 @@ def alone(chosen: list[Photo]) -> None:
     def pgd(photo: Photo, on: Any = network, **options: Any) -> None:
         last(photos.pgd(on, photo.image, photo.target, **options))
 
-    header("Alone", "Time")
     early, full = medians(chosen, partial(pgd, step_size=2, stop_at=0.9), partial(pgd, step_size=2))
     row("Wait for a checked 0.9 at ε = 8, step size 2", f"{early * 1e3:.0f} ms, {early / full:.2f} of 10 full steps")
     for method in digits.METHODS:
@@ -114,11 +128,13 @@ def alone(chosen: list[Photo]) -> None:
     timed("10 sticker updates", few, lambda photo: last(photos.sticker(network, photo.image, photo.target, steps=1)))
 
 
-def report(chosen: list[Photo]) -> None:
-    chosen = list(islice(cycle(chosen), 13))
-    header("Python API", "advlab", "torchattacks, or stock torchvision", "Ratio")
-    against_peers("resnet34", chosen, [10, 40])
-    against_peers("resnet50", chosen[:7], [10])
-    against_peers("vgg16", chosen[:4], [10])
-    digit_curve_against_peer()
-    alone(chosen)
+SCENARIOS: dict[str, Callable[[list[Photo]], None]] = {
+    "resnet34": lambda chosen: against_peers("resnet34", chosen[:9], [10, 40]),
+    "batch": lambda chosen: against_peers("resnet34", chosen, batch=16),
+    "resnet50": lambda chosen: against_peers("resnet50", chosen[:5]),
+    "vgg16": lambda chosen: against_peers("vgg16", chosen[:3]),
+    "deit_tiny": lambda chosen: against_peers("deit_tiny", chosen[:9]),
+    "hub": hub_models,
+    "digit_curve": lambda _: digit_curve_against_peer(),
+    "alone": lambda chosen: alone(chosen[:13]),
+}

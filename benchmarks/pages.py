@@ -10,7 +10,7 @@ import numpy as np
 from playwright.sync_api import Browser, Locator, Page
 
 from advlab import photos
-from benchmarks.common import header, last, row
+from benchmarks.common import last, row
 from benchmarks.dashboard import Server, chromium, serve, settle, streamlit_run
 from benchmarks.visitor import Visitor
 
@@ -82,7 +82,10 @@ def bare_engine(target: int, steps: int) -> float:
 
 def runs(browser: Browser, url: str) -> None:
     attack(browser, url, 2)
-    found = {steps: np.median([attack(browser, url, steps) for _ in range(3)], axis=0) for steps in (20, 200)}
+    found = {
+        steps: np.median([attack(browser, url, steps) for _ in range(trials)], axis=0)
+        for steps, trials in [(20, 7), (200, 1)]
+    }
     for steps, (_, verdict, bare) in found.items():
         row(
             f"“Attack” to the verdict, {steps} steps",
@@ -97,8 +100,8 @@ def runs(browser: Browser, url: str) -> None:
         page.get_by_role("button", name="Attack").click()
         page.get_by_text(f"Step {steps} of {steps}").wait_for(timeout=120_000)
         settle(page, 1000)
-        sizes.append(sum(received) / 1e6)
-    row("Sent to the browser for 20 steps; for 200", f"{sizes[0]:.1f} MB; {sizes[1]:.1f} MB")
+        sizes.append(sum(received) / steps / 1e3)
+    row("Sent for a step, in a run of 20; of 200", f"{sizes[0]:.0f} KB; {sizes[1]:.0f} KB")
     scrub("Scrubbing steps", page, sent)
 
 
@@ -191,12 +194,19 @@ def start_up(browser: Browser) -> None:
     row("Process start to a usable page", f"home {home:.2f} s, digits {digits:.2f} s; an empty app {bare:.2f} s")
 
 
-def report() -> None:
-    header("In the browser", "Measured")
+SCENARIOS = {
+    "runs": runs,
+    "dragging": lambda browser, url: scrub("Dragging ε", *visit(browser, f"{url}/digits")[:2]),
+    "repaints": repaints,
+    "start_up": lambda browser, _: start_up(browser),
+    "without_drawing": None,
+}
+
+
+def run(name: str) -> None:
     with serve() as server:
-        asyncio.run(without_drawing(server))
+        if (scenario := SCENARIOS[name]) is None:
+            asyncio.run(without_drawing(server))
+            return
         with chromium() as browser:
-            runs(browser, server.url)
-            scrub("Dragging ε", *visit(browser, f"{server.url}/digits")[:2])
-            repaints(browser, server.url)
-            start_up(browser)
+            scenario(browser, server.url)

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torchvision.transforms.functional import to_tensor
 
+from advlab.networks.base import Network
 from advlab.networks.weights import fetch
 
 
@@ -50,3 +51,12 @@ def batch(image: Image.Image) -> torch.Tensor:
 def probabilities(name: str, image: Image.Image) -> np.ndarray:
     module = network(name)
     return module(batch(image).to(next(module.parameters()).device)).softmax(1)[0].numpy(force=True)
+
+
+class _Logits(nn.Module):
+    def forward(self, output: object) -> torch.Tensor:
+        return getattr(output, "logits", output)
+
+
+def of_hub(network: Network) -> nn.Module:
+    return nn.Sequential(network.normalise, network.stock_module(), _Logits()).eval()

@@ -20,7 +20,8 @@ class Visitor:
         self.session = self.page_hash = ""
         self.elements: list[tuple[str, Any, str]] = []  # Kind, element and fragment, of the page as it stands.
         self.states: dict[str, WidgetState] = {}
-        self.original = ""
+        self.original = b""
+        self.promises: list[tuple[float, str]] = []  # Each notice of a run, with when it came.
 
     async def open(self) -> "Visitor":
         address = f"ws://127.0.0.1:{self.server.port}/_stcore/stream"
@@ -69,7 +70,8 @@ class Visitor:
 
     @property
     def scrubber(self) -> dict[str, Any]:
-        return json.loads(self._scrubber()[0].bytes)["data"]
+        text, _, tail = self._scrubber()[0].bytes.partition(b"\0")
+        return json.loads(text, object_hook=lambda one: tail[slice(*one["$bytes"])] if "$bytes" in one else one)["data"]
 
     def _scrubber(self) -> tuple[Any, str]:
         return [found for found in self.find("bidi_component") if "scrubber" in found[0].component_name][-1]
@@ -105,19 +107,25 @@ class Visitor:
         state.double_array_value.data.append(value)
         await self.rerun(state)
 
-    async def attack(self) -> str:
-        """Press "Attack", follow the run to its end, and return the verdict or the refusal."""
-        await self.press("Attack")
+    async def tell(self, name: str, state: dict[str, Any]) -> None:
+        """Send what a component of this name would."""
+        component, fragment = [found for found in self.find("bidi_component") if name in found[0].component_name][-1]
+        value = json.dumps({"state": state | {"time": time.time_ns()}})
+        self.states[component.id] = WidgetState(id=component.id, json_value=value)
+        await self.rerun(fragment=fragment)
+
+    async def attack(self, button: str = "Attack") -> str:
+        """Press it, follow the run to its end, and return the verdict or the refusal."""
+        await self.press(button)
         deadline = time.monotonic() + 600
         while (
             not self.errors and (data := self.scrubber)["poll"] and not data["amended"] and time.monotonic() < deadline
         ):
             self.original = data["original"] or self.original
+            self.promises.append((time.perf_counter(), data["notice"] or ""))
             await asyncio.sleep(data["poll"] / 1000)
-            component, fragment = self._scrubber()
-            state = {"id": data["id"], "have": data["count"], "ended": not data["notice"], "time": time.time_ns()}
-            self.states[component.id] = WidgetState(id=component.id, json_value=json.dumps({"state": state}))
-            await self.rerun(fragment=fragment)
+            await self.tell("scrubber", {"id": data["id"], "have": data["count"], "ended": not data["notice"]})
+        self.ended = time.perf_counter()
         if self.errors:
             return self.errors[0]
         self.original = data["original"] or self.original

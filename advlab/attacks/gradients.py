@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from advlab import NoGradientWarning
+from advlab import NoGradientWarning, pausing
 from advlab.attacks.losses import Loss
 
 Classifier = Callable[[Tensor], Tensor]
@@ -31,6 +31,7 @@ class Objective:
     @torch.enable_grad()
     def evaluate(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and the gradient: one pass forward, and one back to the input alone."""
+        pausing.point()
         batch = (pixels / 255).requires_grad_()
         try:
             logits = self.classifier(batch)

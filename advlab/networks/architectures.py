@@ -2,11 +2,12 @@
 
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 import torchvision
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from advlab.networks.catalogue import Entry
@@ -18,6 +19,25 @@ def digit_cnn() -> nn.Module:
         *(nn.Conv2d(32, 64, 5), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Flatten(), nn.Linear(1024, 384), nn.ReLU(), nn.Linear(384, 10)),
     )
+
+
+class EncoderBlock(nn.Module):
+    """torchvision's, of plain layers, which for so few tokens are quicker on a CPU than its fused attention."""
+
+    def __init__(self, stock: Any, *, last: bool) -> None:
+        super().__init__()
+        self.ln_1, self.ln_2, self.mlp, attention = stock.ln_1, stock.ln_2, stock.mlp, stock.self_attention
+        self.into, self.out = (nn.Linear(attention.embed_dim, n * attention.embed_dim, device="meta") for n in (3, 1))
+        self.into.weight, self.into.bias = attention.in_proj_weight, attention.in_proj_bias
+        self.out.weight, self.out.bias = attention.out_proj.weight, attention.out_proj.bias
+        self.heads = attention.num_heads
+        self.wanted = slice(1 if last else None)  # Only the class token reaches the head.
+
+    def forward(self, x: Tensor) -> Any:
+        queries, keys, values = self.into(self.ln_1(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        weights = (queries[:, :, self.wanted] * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1)
+        x = x[:, self.wanted] + self.out((weights @ values).transpose(1, 2).flatten(2))
+        return x + self.mlp(self.ln_2(x))
 
 
 def build(entry: Entry, weights: Path) -> nn.Module:
@@ -34,6 +54,10 @@ def build(entry: Entry, weights: Path) -> nn.Module:
 def folded(body: nn.Module) -> nn.Module:
     """The same module frozen, with each batch norm folded into its convolution."""
     body.requires_grad_(False)
+    if isinstance(body, torchvision.models.VisionTransformer):
+        blocks = body.encoder.layers
+        for number, block in enumerate(blocks):
+            blocks[number] = EncoderBlock(block, last=number == len(blocks) - 1)
     for parent in list(body.modules()):
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):

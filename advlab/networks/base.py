@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from torch import Tensor, nn
 
 from advlab.networks.decoding import Source
 from advlab.networks.description import Description, Probabilities
+
+# What this thread is recording into. Others may be using the same network.
+recorded: ContextVar[dict[str, Tensor] | None] = ContextVar("recorded", default=None)
 
 
 class Network(ABC):
@@ -32,6 +36,11 @@ class Network(ABC):
     def fast_logits(self, batch: Tensor) -> Tensor:
         """The same by the quickest path, which may use reduced precision."""
         return self.logits(batch)
+
+    @property
+    def fast_error(self) -> float:
+        """The most that `fast_logits` is expected to get any log odds wrong by."""
+        return 0
 
     def surrogate(self, batch: Tensor) -> Tensor:
         """What an attacker differentiates, shaped (draws, n, classes). No verdict comes from it."""
@@ -91,13 +100,14 @@ class Network(ABC):
         def keeper(name: str) -> Any:
             def keep(_: nn.Module, __: Any, output: Any) -> None:
                 first = output[0] if isinstance(output, tuple | list) and output else output
-                if isinstance(first, Tensor):
+                if isinstance(first, Tensor) and recorded.get() is outputs:
                     outputs[name] = first
 
             return keep
 
         module = self._running_module()
         with ExitStack() as hooks:
+            hooks.callback(recorded.reset, recorded.set(outputs))
             for name in self.layers:
                 hooks.enter_context(module.get_submodule(name).register_forward_hook(keeper(name)))
             yield outputs

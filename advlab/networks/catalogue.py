@@ -32,6 +32,11 @@ class Entry:
         return replace(self.dataset, title=self.title)
 
     @property
+    def packs(self) -> bool:
+        """Whether it is mostly large convolutions."""
+        return self.builder.startswith(("resnet", "vgg"))
+
+    @property
     def megabytes(self) -> int:
         return round(self.file_bytes / 1e6)
 

@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -40,6 +40,11 @@ PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # Editors leave 
 
 # A large picture takes hundreds of megabytes while it is decoded.
 _one_at_a_time = threading.Lock()
+# Bytes for a pixel at the peak, with the copies that converting and resizing make.
+_PEAK = {"WEBP": 16, "AVIF": 10, "HEIF": 7}
+SMALL_BYTES = 20 * 10**6
+# A server puts its own here, to clear that many bytes first.
+room_for: Callable[[int], AbstractContextManager[object]] = lambda _: _one_at_a_time  # noqa: E731
 
 
 class View(NamedTuple):
@@ -55,15 +60,35 @@ def decode(source: Source, views: Sequence[View]) -> list[Image.Image]:
         primaries = colours.stated_primaries(picture, file)
         if picture.mode in ("I", "F"):
             raise ValueError("The picture has signed or 32-bit values, whose white is undefined. Save it as PNG.")
-        with _one_at_a_time:
+        needed = _peak_bytes(picture, file, views)
+        with room_for(needed) if needed > SMALL_BYTES else nullcontext():
             try:
-                if file:
-                    picture = stack.enter_context(_loaded(picture, file, views))
-                decoded = _eight_bit(picture)
-                found = [_upright(decoded, view, picture.getexif().get(ExifTags.Base.Orientation)) for view in views]
+                picture = _loaded(picture, file, views) if file else picture
+                found = _viewed(picture, views)
+                del picture  # Its memory is free before the room is given up.
             except Exception as error:  # Each decoder has exceptions of its own for a broken file.
                 raise ValueError(_DAMAGED) from error
     return [colours.on_white_in_srgb(view, primaries) for view in found]
+
+
+def _viewed(picture: Image.Image, views: Sequence[View]) -> list[Image.Image]:
+    decoded = _eight_bit(picture)
+    return [_upright(decoded, view, picture.getexif().get(ExifTags.Base.Orientation)) for view in views]
+
+
+def _peak_bytes(picture: Image.Image, file: BinaryIO | None, views: Sequence[View]) -> int:
+    pixels = picture.width * picture.height
+    if picture.format in ("JPEG", "MPO"):  # It is decoded at a reduced size, but a progressive one is held whole.
+        kept = min(pixels, 4 * _least_side(picture, views) ** 2 * max(picture.size) // min(picture.size))
+        needed = 4 * kept + 2 * len(picture.getbands()) * pixels * bool(picture.info.get("progressive"))
+    else:
+        plain = picture.mode in ("RGB", "L") and not picture.has_transparency_data
+        needed = pixels * (_PEAK.get(picture.format or "", 4) + 5 * (not plain and picture.format != "WEBP"))
+    return needed + (2 * file.seek(0, 2) if file else 0)
+
+
+def _least_side(picture: Image.Image, views: Sequence[View]) -> int:
+    return max(3 * max(view.size) if view.size else min(picture.size) // _reduction(picture) for view in views)
 
 
 def _as_file(source: Source, stack: ExitStack) -> BinaryIO | None:
@@ -135,10 +160,10 @@ def _open(file: BinaryIO) -> ImageFile.ImageFile:
 
 
 def _loaded(picture: Image.Image, file: BinaryIO, views: Sequence[View]) -> Image.Image:
-    sides = [3 * max(view.size) if view.size else min(picture.size) // _reduction(picture) for view in views]
+    side = _least_side(picture, views)
 
     def load(opened: Image.Image) -> Image.Image:
-        opened.draft(None, (max(sides), max(sides)))
+        opened.draft(None, (side, side))
         opened.load()
         return opened
 

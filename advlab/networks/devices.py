@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from advlab import pausing
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -44,7 +46,14 @@ def _fault(device: str | torch.device) -> str:
 def _fit_threads() -> None:
     import joblib  # Its count follows the container's CPU quota and the affinity mask.
 
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    most = min(torch.get_num_threads(), joblib.cpu_count())
+
+    def share(ways: int) -> None:
+        if torch.get_num_threads() != (threads := max(most // ways, 1)):
+            torch.set_num_threads(threads)
+
+    share(1)
+    pausing.core_users[:] = pausing.core_users or [share]
 
 
 @contextmanager

@@ -27,6 +27,10 @@ class Ensemble(Network):
     def fast_logits(self, batch: Tensor) -> Tensor:
         return torch.stack([member.fast_logits(batch) for member in self.members]).mean(0)
 
+    @property
+    def fast_error(self) -> float:
+        return max(member.fast_error for member in self.members)
+
     def surrogate(self, batch: Tensor) -> Tensor:
         each = [member.surrogate(batch) for member in self.members]
         draws = math.lcm(*map(len, each))

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable
+from copy import deepcopy
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +13,9 @@ from PIL import Image
 from torch import Tensor, nn
 
 from advlab import LabError
+from advlab.networks import outputs, weights
 from advlab.networks.base import Normalise
+from advlab.networks.fast import FastPath
 from advlab.networks.wrapped import ClassNames, Wrapped
 
 NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -24,6 +28,34 @@ class Loaded(NamedTuple):
     pipeline: Pipeline  # The library's own preprocessing, from a picture to a tensor shaped (channels, height, width).
     mode: str
     class_names: ClassNames
+
+
+class Frozen(Wrapped):
+    """A model that the lab loaded itself. Nobody trains it, so it can have a fast path."""
+
+    @cached_property
+    def fast_path(self) -> FastPath:
+        return FastPath()
+
+    def fast_logits(self, batch: Tensor) -> Tensor:
+        return self.fast_path.logits(self, self.module, self._quickly, batch)
+
+    @property
+    def fast_error(self) -> float:
+        return self.fast_path.error
+
+    def stock_module(self) -> nn.Module:
+        """A new one, which is the caller's to change."""
+        return deepcopy(self.module)
+
+    def _running_module(self) -> nn.Module:
+        return self.module
+
+    def _quickly(self, module: nn.Module, batch: Tensor) -> Tensor:
+        if module is self.module:
+            return super().fast_logits(batch)
+        output = module(self.normalise(batch.float()).contiguous(memory_format=torch.channels_last))
+        return outputs.scores_in(output, self.classes)
 
 
 def load(name: str, device: torch.device) -> Wrapped:
@@ -45,17 +77,25 @@ def load(name: str, device: torch.device) -> Wrapped:
         )
         raise ValueError(f"{name} can't be loaded as an image classifier: {cause}") from error
     module = loaded.module.eval().requires_grad_(False).to(device)
-    return Wrapped(module, normalise, size, len(loaded.mode), loaded.class_names, Path(name).resolve().name, prepare)
+    return Frozen(module, normalise, size, len(loaded.mode), loaded.class_names, Path(name).resolve().name, prepare)
 
 
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
+    def snapshot(**options: Any) -> Path:
+        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors"], **options))
+
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors"]))
+        try:
+            weights.knock(name, "config.json")
+        except Exception:
+            return snapshot(local_files_only=True)
+        return snapshot(tqdm_class=weights.progress_bar())
     except Exception as error:  # The hub client raises its own errors, its HTTP library's and the system's.
         raise LabError(
-            f"{name} is no folder, and could not be fetched from huggingface.co. Check its name and the connection."
+            f"{name} is no folder, and could not be fetched: {weights.cause_of(error)}. "
+            "Check its name and the connection."
         ) from error
 
 

@@ -33,5 +33,11 @@ def load_network(name: str | PathLike[str] = catalogue.DEFAULT, *, device: str |
     name = str(name)
     with _lock:
         if (name, place) not in _loaded:
-            _loaded[name, place] = Pretrained(name, weights.fetch(name), place) if listed else hub.load(name, place)
+            _loaded[name, place] = _pretrained(name, place) if listed else hub.load(name, place)
         return _loaded[name, place]
+
+
+def _pretrained(name: str, place: torch.device) -> Pretrained:
+    network = Pretrained(name, weights.fetch(name), place)
+    network.body  # noqa: B018  A fault in the weights shows here, and not in the first attack.
+    return network

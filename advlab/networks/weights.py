@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import logging
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,24 +17,30 @@ from advlab.networks import catalogue
 
 logger = logging.getLogger(__name__)
 
+ANSWER_SECONDS = 10
+MOST_RESTARTS = 2
+FILE = "model.safetensors"
+
 
 def fetch(name: str, report: Callable[[int], None] | None = None) -> Path:
     """The path of a network's verified weights. Progress goes to `report` in bytes, or to the terminal."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     entry = catalogue.entry(name)
     if entry.repository is None:
         return ASSETS / str(entry.asset)
     try:
         for damaged in (False, True):
+            if damaged or not isinstance(try_to_load_from_cache(entry.repository, FILE, revision=entry.revision), str):
+                knock(entry.repository, FILE, entry.revision)
             path = Path(
                 hf_hub_download(
                     entry.repository,
-                    "model.safetensors",
+                    FILE,
                     revision=entry.revision,
                     force_download=damaged,
                     token=False,
-                    tqdm_class=report and _reporting_bar(report),
+                    tqdm_class=progress_bar(report),
                 )
             )
             if _digest(path, path.stat().st_mtime_ns) == entry.sha256:
@@ -41,15 +48,26 @@ def fetch(name: str, report: Callable[[int], None] | None = None) -> Path:
         cause = "the file arrived damaged"
     except Exception as error:  # The hub client raises its own errors, its HTTP library's and the system's.
         logger.warning("Fetching %s failed: %r", entry.repository, error)
-        cause = _cause(error)
+        cause = cause_of(error)
     raise LabError(f"{entry.title} ({entry.megabytes} MB) could not be downloaded: {cause}. Try again.")
 
 
-def _cause(error: Exception) -> str:
-    number = getattr(error, "errno", None)
-    if number in (errno.ENOSPC, errno.EDQUOT):
+def knock(repository: str, file: str, revision: str | None = None) -> None:
+    """Raises unless the hub answers soon. Its client, left to itself, tries a silent one for minutes."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    get_hf_file_metadata(hf_hub_url(repository, file, revision=revision), timeout=ANSWER_SECONDS)
+
+
+def cause_of(error: BaseException) -> str:
+    # The Xet client is written in Rust, and gives the system's errors only as text.
+    def among(*numbers: int) -> bool:
+        words = [text for number in numbers for text in (os.strerror(number), f"(os error {number})")]
+        return getattr(error, "errno", None) in numbers or any(text in str(error) for text in words)
+
+    if among(errno.ENOSPC, errno.EDQUOT) or "not enough space on the disk" in str(error):
         return "the server's disk is full"
-    if number in (errno.EACCES, errno.EROFS):
+    if among(errno.EACCES, errno.EROFS):
         return "the server's cache folder is not writable"
     return "huggingface.co did not answer, or broke off"
 
@@ -60,16 +78,22 @@ def _digest(path: Path, modified: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _reporting_bar(report: Callable[[int], None]) -> Any:
+def progress_bar(report: Callable[[int], None] | None = None) -> Any:
+    """It also ends a download that keeps starting over, which the hub's client would go on with for ever."""
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[type-arg]
-        def __init__(self, **options: Any) -> None:
-            super().__init__(disable=True, initial=options.get("initial", 0), total=options.get("total"))
+        def __init__(self, *given: Any, name: str = "", **options: Any) -> None:
+            super().__init__(*given, **options | {"disable": True if report else None})
+            self.received, self.restarts = options.get("initial", 0), 0
 
         def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            report(int(self.n))
+            self.received, self.restarts = self.received + (n or 0), self.restarts + ((n or 0) < 0)
+            if self.restarts > MOST_RESTARTS:
+                raise ConnectionError("The download keeps starting over.")
+            if report:
+                report(int(self.received))
+            super().update(n)
 
     return Bar
 

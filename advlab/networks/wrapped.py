@@ -1,6 +1,7 @@
 """A network around somebody's own torch module, which is left exactly as they have it."""
 
 import math
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from advlab.networks import devices, outputs
 from advlab.networks.base import Network, Normalise
 from advlab.networks.description import Description
+from advlab.networks.twins import twin
 
 ClassNames = Sequence[str] | Mapping[int, str] | None
 
@@ -26,6 +28,8 @@ RANDOM = (
 
 class Wrapped(Network):
     """It tries the module on a few pictures first, to learn how it must be called and read."""
+
+    _one_at_a_time = threading.RLock()  # A module's mode is switched for each pass, and it may keep state of its own.
 
     @torch.inference_mode(False)
     def __init__(
@@ -94,7 +98,7 @@ class Wrapped(Network):
         given = self.normalise(batch).to(dtype).contiguous()
         if tap is None and (self._ends_squashed or self._hides_gradient):
             tap = outputs.Tap(keep_gradient=self._hides_gradient and given.requires_grad)
-        with _evaluating(self.module) as module, tap or nullcontext():
+        with self._one_at_a_time, _evaluating(self.module) as module, tap or nullcontext():
             output = torch.func.functional_call(module, self._copies, given) if self._copies else module(given)
         rows = outputs.checked_rows(outputs.scores_in(output, self._likely_classes), len(batch))
         if tap is None or not self._ends_squashed:
@@ -168,21 +172,10 @@ def _evaluating(module: nn.Module) -> Iterator[nn.Module]:
     try:
         for part in training:
             part.training = False
-        yield _twin(module) if training or any(hasattr(part, "observer_enabled") for part in parts) else module
+        yield twin(module) if training or any(hasattr(part, "observer_enabled") for part in parts) else module
     finally:
         for part in training:
             part.training = True
-
-
-def _twin(module: nn.Module) -> nn.Module:
-    """It shares the module's weights and hooks, but has its own mode and statistics."""
-    if isinstance(module, torch.jit.ScriptModule):
-        return module
-    twin = object.__new__(type(module))
-    twin.__dict__.update(vars(module))
-    twin._modules = {name: None if part is None else _twin(part) for name, part in module._modules.items()}
-    twin._buffers = {name: None if value is None else value.clone() for name, value in module._buffers.items()}
-    return twin
 
 
 def _stages(module: nn.Module, prefix: str = "") -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from PIL import Image
@@ -13,6 +14,8 @@ from advlab.networks.description import Probabilities
 from advlab.photos.arguments import each
 from advlab.photos.judging import Budget, judge
 from advlab.photos.steps import Step
+
+MID_RUN_TOLERANCE = 0.05
 
 Pictures = Image.Image | Sequence[Image.Image]
 # A step at a time for one picture, and a list of steps at a time for a list of pictures.
@@ -49,6 +52,11 @@ class Batch:
         ]
         is_list = not isinstance(image, Image.Image)
         return cls(network, [image] if isinstance(image, Image.Image) else image, original, goals, budgets, is_list)
+
+    def unchecked(self, number: int, image: Image.Image, quick: Probabilities, **fields: Any) -> Step:
+        """An error in log odds moves p by about p(1 − p) times as much. If that is too far, a reader gets float32's."""
+        doubtful = (quick * (1 - quick)).max() * self.network.fast_error > MID_RUN_TOLERANCE
+        return Step(number, image, partial(self.network.probabilities, image) if doubtful else quick, **fields)
 
     def checked(self, row: int, number: int, image: Image.Image, exact: Probabilities, **fields: Any) -> Step:
         judgement = judge(self.images[row], image, exact, self.goals[row], self.budgets[row])

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from advlab import pausing
 from advlab.attacks.gradients import Classifier
 from advlab.networks.base import Network, require_network
 from advlab.photos.defence_table import DEFENCES
@@ -35,6 +36,10 @@ class Defended(Network):
     def fast_logits(self, batch: Tensor) -> Tensor:
         return self._vote(self.network.fast_logits, batch)
 
+    @property
+    def fast_error(self) -> float:
+        return self.network.fast_error
+
     def surrogate(self, batch: Tensor) -> Tensor:
         draws = ATTACKER_DRAWS if self.defence.is_random else 1
         return torch.cat(self._answers(self.network.surrogate, batch, draws, _ATTACKER))
@@ -49,7 +54,7 @@ class Defended(Network):
         pictures = list(zip(batch.split(1), (torch.Generator().manual_seed(seed) for seed in seeds), strict=True))
         return [
             classifier(torch.cat([self._clean(picture, self.strength, random) for picture, random in pictures]))
-            for _ in range(draws)
+            for _ in pausing.between(range(draws))
         ]
 
 

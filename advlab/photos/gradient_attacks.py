@@ -103,7 +103,7 @@ def _rounds(
                 logits = point.logits if own_logits else batch.network.fast_logits(pixels / 255)
             for row, quick in enumerate(logits.softmax(1).numpy(force=True)):
                 if stop_at is None or not batch.goals[row].met(quick, stop_at):
-                    found[row] = Step(number, images[row], quick, checked=False, last=False)
+                    found[row] = batch.unchecked(number, images[row], quick)
 
         if rows := [row for row in range(len(images)) if row not in found]:
             for row, exact in zip(rows, batch.network.probabilities([images[row] for row in rows]), strict=True):

@@ -1,11 +1,14 @@
 """What the machine allows this process. In a container that is less than the machine has."""
 
 import ctypes
+import os
 import platform
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+MOST_DESCRIPTORS = 10240  # As many as macOS allows.
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -21,3 +24,19 @@ def return_freed_memory() -> None:
     """Small frames kept among an attack's large buffers stop glibc from returning the gaps by itself."""
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def allow_more_descriptors() -> None:
+    """Streamlit holds several for each session, also for two minutes after a reload, and macOS starts at 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, MOST_DESCRIPTORS)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from PIL import Image
+
 from advlab import LabError, photos
 from advlab.networks.imagenet import reads_as_imagenet
 from advlab.photos.attack_table import ATTACKS, Attack
@@ -84,10 +86,14 @@ class Recipe:
         """Every step, unless there are too many: then the first ones, evenly spaced later ones, and the last."""
         stride = 1 if self.total <= MOST_STEPS else math.ceil(2 * self.total / MOST_STEPS)
         seconds, began = 0.0, time.perf_counter()
+        latest: tuple[Frame, Image.Image] | None = None
         for step in self.steps():
             seconds += time.perf_counter() - began
-            kept = step.last or step.number < MOST_STEPS / 2 or step.number % stride == 0
-            yield Frame.of(step, self.picture.image, seconds) if kept else None
+            if step.last or step.number < MOST_STEPS / 2 or step.number % stride == 0:
+                latest = (Frame.of(step, self.picture.image, seconds, latest), step.image)
+                yield latest[0]
+            else:
+                yield None
             began = time.perf_counter()
 
     def result(self) -> Iterator[Frame | None]:

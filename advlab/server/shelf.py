@@ -1,61 +1,81 @@
-"""The networks that the server holds: one copy of each, within a budget of memory. For the worker alone."""
+"""The networks that the server holds: one copy of each, within the budget of memory. For the worker alone."""
 
-import gc
 import time
 import weakref
 
-from advlab import LabError
-from advlab.networks import catalogue, devices, weights
+from torch import nn
+
+from advlab import LabError, pausing
+from advlab.networks import devices, weights
 from advlab.networks.base import Network
 from advlab.networks.pretrained import Pretrained
-from advlab.server import host, offer
+from advlab.server import host, memory, offer
 
-# All four photo networks fit, or the smaller three with their fast copies. The process then stays under 2.0 GB.
-BUDGET_BYTES = 800 * 10**6
-# What a container must hold besides the networks: the libraries, the frames and an attack's activations.
-OVERHEAD_BYTES = 900 * 10**6
-# A fast copy is a luxury: it only pushes out what has lain unused for this long.
-IDLE_SECONDS = 10
+# A network that was used more lately than this is not pushed out by another, or the two would chase each other.
+BUSY_SECONDS = 2
 
-_loaded: dict[str, Pretrained] = {}
+
+class Shelved(Pretrained):
+    """Its weights may be let go between two passes. The next pass loads them again."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self.last_used = name, time.monotonic()
+        super().__init__(name, weights.fetched(name), devices.choose(offer.device).device, memory.has_room_for_a_luxury)
+
+    @property
+    def body(self) -> nn.Module:
+        self.last_used = time.monotonic()
+        while (body := self._body) is None:
+            with pausing.aside(), memory.lock:
+                self._load()
+                self.last_used = time.monotonic()
+        return body
+
+    def _load(self) -> None:
+        if self._body is not None:
+            return
+        self._file, size = weights.fetched(self._name), self._entry.file_bytes
+        for tenant in memory.tenants if not memory.make_room(size, _is_unused) else ():
+            tenant.drop_fast_path()
+        if not memory.make_room(size, _is_unused):
+            raise LabError(
+                f"This server has no memory to spare for {self._entry.title} ({self._entry.megabytes} MB). "
+                "Choose a smaller network, or try again when it is less busy."
+            )
+        self._body = self._built()
+        host.return_freed_memory()
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self._body is None else self._entry.file_bytes + self.fast_path.nbytes
+
+    def drop_fast_path(self) -> bool:
+        return self.fast_path.drop()
+
+    def unload(self) -> weakref.ref[object]:
+        body, self._body = self._body, None
+        self.fast_path.drop()
+        return weakref.ref(max(body.parameters(), key=lambda part: part.numel()) if body else nn.Module())
+
+
+def _is_unused(tenant: memory.Tenant) -> bool:
+    return time.monotonic() - tenant.last_used >= BUSY_SECONDS
+
+
+_shelved: dict[str, Shelved] = {}
 
 
 def get(name: str) -> Network:
     if name in offer.OFFERS and (own := offer.OFFERS[name].network):
         return own
-    if name not in _loaded:
-        entry, file = catalogue.entry(name), weights.fetched(name)
-        if not _make_room(entry.file_bytes, 0):
-            raise LabError(
-                f"This server has no memory to spare for {entry.title} ({entry.megabytes} MB). "
-                "Choose a smaller network, or try again when it is less busy."
-            )
-        host.return_freed_memory()
-        device = devices.choose(offer.device).device
-        _loaded[name] = Pretrained(name, file, device, has_room=lambda size: _make_room(size, IDLE_SECONDS))
-    return _loaded[name]
+    if name not in _shelved:
+        made = Shelved(name)
+        if _shelved.setdefault(name, made) is made:
+            memory.tenants.append(made)
+    return _shelved[name]
 
 
 def where(network: Network) -> str:
     kind, passed_over = network.device.type, devices.choose(offer.device).passed_over
     name = {"cuda": "a CUDA GPU", "mps": "Apple's GPU (MPS)", "cpu": "the CPU"}.get(kind, kind)
     return f"{name}, since {passed_over}" if passed_over else name
-
-
-def _make_room(size: int, idle_seconds: float) -> bool:
-    """Let go of fast copies, then of networks that nobody holds, the least recently used first."""
-    budget = min(BUDGET_BYTES, host.memory_limit() - OVERHEAD_BYTES)
-
-    def fits() -> bool:
-        return sum(network.nbytes for network in _loaded.values()) + size <= budget
-
-    now = time.monotonic()
-    by_age = sorted(_loaded, key=lambda name: _loaded[name].last_used)
-    idle = [name for name in by_age if size <= budget and now - _loaded[name].last_used >= idle_seconds]
-    for name in idle:
-        if not fits() and _loaded[name].drop_fast_copy():
-            gc.collect()  # A traced module refers to itself.
-    for name in idle:
-        if not fits() and (still_held := weakref.ref(_loaded.pop(name))()):
-            _loaded[name] = still_held
-    return fits()

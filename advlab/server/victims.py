@@ -1,9 +1,11 @@
 """The classifier that a run is about, described without torch."""
 
 from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from advlab import photos
+from advlab import pausing, photos
 from advlab.networks import catalogue
 from advlab.networks.description import Description
 from advlab.photos.defence_table import DEFENCES
@@ -37,7 +39,15 @@ class Victim:
 
     def build(self) -> "Network":
         """For the worker alone."""
+        network = photos.ensemble([_shelf().get(name) for name in self.networks])
+        return photos.defend(network, *self.defence) if self.defence else network
+
+
+@cache
+def _shelf() -> ModuleType:
+    with pausing.aside():  # Importing torch takes seconds.
+        from advlab.networks import devices
         from advlab.server import shelf
 
-        network = photos.ensemble([shelf.get(name) for name in self.networks])
-        return photos.defend(network, *self.defence) if self.defence else network
+        devices.choose(offer.device)
+    return shelf

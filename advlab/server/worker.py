@@ -1,21 +1,25 @@
-"""One worker thread that shares the processor between visitors.
+"""The worker, which shares the processor between visitors.
 
-A *call* is one short function, and goes ahead of everything else. A *run* is a generator that the worker
-advances a step at a time, for as long as some visitor keeps asking after it through a *ticket*.
+A *call* is one short function. A *run* is a generator that the worker advances a step at a time, for as long as
+some visitor keeps asking after it through a *ticket*.
 """
 
 import logging
+import math
+import re
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import Any, Generic, Literal, Protocol, TypeVar
 from weakref import WeakSet
 
 from advlab import LabError
+from advlab.server import fairness, host
+from advlab.server.fairness import Share
+from advlab.server.turns import Job, Turns
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +28,14 @@ FULL = "The lab is busy and its queue is full. Try again in a moment."
 
 
 class Frame(Protocol):
+    """One that builds on the frames before it also has `alone()`, which gives it without them."""
+
     @property
     def nbytes(self) -> int: ...
 
 
+NO_MEMORY = re.compile(r"out ?of ?memory|(can.t|cannot) allocate|not enough memory|bad_alloc", re.IGNORECASE)
+UNKNOWN_PACE = 0.05
 F = TypeVar("F", bound=Frame)
 T = TypeVar("T")
 _ticket_numbers = count()
@@ -35,10 +43,11 @@ _ticket_numbers = count()
 
 @dataclass(frozen=True)
 class Limits:
+    lanes: int = 2
     runs: int = 64
     calls: int = 128
     frame_bytes: int = 56 * 10**6
-    pause_seconds: float = 4
+    pause_seconds: float = 6
     drop_seconds: float = 60
     forget_seconds: float = 3600
 
@@ -49,28 +58,92 @@ class Status:
     steps_done: int
     frames: int
     place: int = 0  # In line, counted from 1, while waiting.
-    wait_seconds: float = 0  # Until its turn while waiting, and the least until its end while running.
+    wait_seconds: float = 0  # Until its turn while waiting, and until its end while running.
     error: str = ""
+    crowded: bool = False  # Others have work on the worker too.
 
     @property
     def ended(self) -> bool:
         return self.state not in ("waiting", "running")
 
 
-@dataclass(eq=False)
-class _Run:
-    steps: Iterator[Frame | None] | None  # None once the run has ended.
-    total: int
-    kind: str
-    share_key: Hashable | None
-    arrived: threading.Condition
-    asked: float
-    tickets: WeakSet["Ticket[Any]"] = field(default_factory=WeakSet)
-    frames: list[Frame | None] = field(default_factory=list)  # None where a frame was let go.
-    nbytes: int = 0
-    steps_done: int = 0
-    ending: State | None = None
-    error: str = ""
+class _Call(Job):
+    def __init__(self, function: Callable[[], Any], share: Share | None, key: Hashable) -> None:
+        super().__init__(share)
+        self.function, self.key = function, key
+        self.future: Future[Any] = Future()
+
+    @property
+    def remaining(self) -> float:
+        return self.spent
+
+    @property
+    def piece_seconds(self) -> float:
+        return 0
+
+    @property
+    def ended(self) -> bool:
+        return self.future.done()
+
+    def do_piece(self) -> None:
+        if self.future.set_running_or_notify_cancel():
+            self.future.set_result(self.function())
+
+    def after_piece(self) -> None:
+        self.future.cancel()
+
+    def fail(self, error: BaseException) -> None:
+        # A new error, because the traceback of the old one would keep its tensors alive.
+        self.future.set_exception(LabError(_plain_message(error)))
+
+
+class _Run(Job):
+    def __init__(
+        self, worker: "Worker", steps: Iterator[Frame | None], total: int, kind: str, key: Hashable, share: Share | None
+    ) -> None:
+        super().__init__(share)
+        self.worker, self.total, self.kind, self.share_key = worker, total, kind, key
+        self.steps: Iterator[Frame | None] | None = steps  # None once the run has ended.
+        self.arrived, self.asked = threading.Condition(worker.lock), -math.inf
+        self.tickets: WeakSet[Ticket[Any]] = WeakSet()
+        self.frames: list[Frame | None] = []  # None where a frame was let go.
+        self.nbytes = self.steps_done = 0
+        self.ending: State | None = None
+        self.error = ""
+        self._made: Frame | None = None
+
+    @property
+    def remaining(self) -> float:
+        return max(self.total - self.steps_done, 1) * self.piece_seconds
+
+    @property
+    def piece_seconds(self) -> float:
+        return max(self.worker.pace.get(self.kind, UNKNOWN_PACE), self.spent * self.in_piece)
+
+    @property
+    def ended(self) -> bool:
+        return self.ending is not None
+
+    def do_piece(self) -> None:
+        try:
+            self._made = next(self.steps or iter(()))
+        except StopIteration:
+            self.worker.end(self, "finished")
+
+    def after_piece(self) -> None:
+        frame, self._made, pace = self._made, None, self.worker.pace
+        if self.ending:
+            return
+        pace[self.kind] = 0.8 * pace.get(self.kind, self.spent) + 0.2 * self.spent
+        self.steps_done += 1
+        if frame is not None:
+            self.nbytes += frame.nbytes
+            self.frames.append(frame)
+            self.worker.keep_within_budget()
+            self.arrived.notify_all()
+
+    def fail(self, error: BaseException) -> None:
+        self.worker.end(self, "failed", _plain_message(error))
 
 
 class Ticket(Generic[F]):
@@ -87,8 +160,7 @@ class Ticket(Generic[F]):
         with run.arrived:
             if self.stopped:
                 return self.stopped
-            run.asked = time.monotonic()
-            self._worker.wake()
+            self._worker.renew(run)
             run.arrived.wait_for(lambda: run.ending or len(run.frames) > beyond, patience)
             return self._worker.status(run)
 
@@ -107,40 +179,41 @@ class Ticket(Generic[F]):
                 self._worker.end(run, "stopped")
 
 
-class Worker:
+class Worker(Turns):
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        self._lock = threading.RLock()
-        self._work = threading.Condition(self._lock)
-        self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        super().__init__(min(self.limits.lanes, host.cores()))
+        self.pace: dict[str, float] = {}  # Seconds for a step of each kind of run.
+        self._calls: list[_Call] = []
         self._queue: list[_Run] = []  # Unfinished, in order of arrival.
         self._kept: list[_Run] = []
         self._shared: dict[Hashable, _Run] = {}
-        self._pace: dict[str, float] = {}
-        self._turns = count()
-        threading.Thread(target=self._serve, name="advlab-worker", daemon=True).start()
 
-    def call(self, function: Callable[[], T]) -> Future[T]:
-        """The future raises nothing but LabError."""
-        future: Future[T] = Future()
-        with self._lock:
+    def call(self, function: Callable[[], T], share: Share | None = None, key: Hashable = None) -> Future[T]:
+        """The future raises nothing but LabError. Calls with one `key` never overlap, so one can answer for all."""
+        with self.lock:
+            self.tidy()
             if len(self._calls) >= self.limits.calls:
                 raise LabError(FULL)
-            self._calls.append((function, future))
+            call = _Call(function, share, key)
+            call.floor = self.ledger.clock
+            self._calls.append(call)
             self.wake()
-        return future
+        return call.future
 
-    def start(self, steps: Iterator[F | None], total: int, kind: str, share_key: Hashable | None = None) -> Ticket[F]:
+    def start(
+        self, steps: Iterator[F | None], total: int, kind: str, share_key: Hashable = None, share: Share | None = None
+    ) -> Ticket[F]:
         """Queue a generator of about `total` steps, each a frame to keep or None.
 
         Runs of one `kind` take about as long for a step. Runs with one `share_key` are computed once.
         """
-        with self._lock:
+        with self.lock:
             run = self._shared.get(share_key)
             if run is None:
                 if len(self._queue) >= self.limits.runs:
                     raise LabError(FULL)
-                run = _Run(steps, total, kind, share_key, threading.Condition(self._lock), time.monotonic())
+                run = _Run(self, steps, total, kind, share_key, share)
                 self._queue.append(run)
                 self._kept.append(run)
                 if share_key is not None:
@@ -152,91 +225,45 @@ class Worker:
 
     @property
     def frame_bytes(self) -> int:
-        with self._lock:
+        with self.lock:
             return sum(run.nbytes for run in self._kept)
 
-    # What tickets need. They hold the lock.
+    def end(self, run: _Run, ending: State, error: str = "") -> None:
+        with self.lock:
+            if run.ending is None:
+                run.ending, run.error, run.steps = ending, error, None
+                self._queue.remove(run)
+                if ending != "finished":
+                    self._unshare(run)
+                run.arrived.notify_all()
 
-    def wake(self) -> None:
-        self._work.notify()
+    # The rest is called with the lock held.
+
+    def renew(self, run: _Run) -> None:
+        now, before = time.monotonic(), run.asked
+        run.asked = now
+        if now - before >= self.limits.pause_seconds:
+            run.floor = self.ledger.clock
+        self.wake()
 
     def status(self, run: _Run) -> Status:
         if run.ending:
             return Status(run.ending, run.steps_done, len(run.frames), error=run.error)
-        wanted = self._wanted()
-        if run not in wanted or run in self._in_turn(wanted):
-            return Status("running", run.steps_done, len(run.frames), wait_seconds=self._remaining(run))
-        ahead = wanted[: wanted.index(run)]
-        wait = sum(min(self._remaining(other), 2 * self._remaining(run)) for other in ahead)
-        return Status("waiting", run.steps_done, len(run.frames), place=len(ahead) - 1, wait_seconds=wait)
+        others = [job for job in self.wanted() if job is not run]
+        ahead = [job for job in others if not job.in_piece and fairness.rank(job) <= fairness.rank(run)]
+        if run.steps_done or run.in_piece or len(others) < self._lanes:
+            wait = fairness.until_its_end(run, others)
+            return Status("running", run.steps_done, len(run.frames), wait_seconds=wait, crowded=bool(others))
+        return Status("waiting", 0, 0, len(ahead) + 1, fairness.until_its_turn(run, others), crowded=True)
 
-    def end(self, run: _Run, ending: State, error: str = "") -> None:
-        if run.ending is None:
-            run.ending, run.error, run.steps = ending, error, None
-            self._queue.remove(run)
-            if ending != "finished":
-                self._unshare(run)
-            run.arrived.notify_all()
-
-    # The worker's own thread.
-
-    def _serve(self) -> None:
-        while True:
-            self._next_task()()
-
-    def _next_task(self) -> Callable[[], None]:
-        with self._lock:
-            while True:
-                self._tidy()
-                if self._calls:
-                    function, future = self._calls.popleft()
-                    return lambda: _answer(function, future)
-                if wanted := self._wanted():
-                    turn = self._in_turn(wanted)
-                    run = turn[next(self._turns) % len(turn)]
-                    return lambda: self._advance(run)
-                self._work.wait(self.limits.pause_seconds)
-
-    def _wanted(self) -> list[_Run]:
+    def wanted(self) -> list[Job]:
         since = time.monotonic() - self.limits.pause_seconds
-        return [run for run in self._queue if run.asked > since]
+        begun = {call.key for call in self._calls if call.in_piece} - {None}
+        calls = [call for call in self._calls if not call.ended and (call.in_piece or call.key not in begun)]
+        return [*calls, *(run for run in self._queue if run.asked > since)]
 
-    def _in_turn(self, wanted: list[_Run]) -> list[_Run]:
-        """Every other step goes to the run nearest its end, and the rest to the two that came first.
-
-        So a short run never waits for long ones, and a stream of short ones cannot starve a long one.
-        """
-        shortest = min(wanted, key=self._remaining)
-        return [run for oldest in wanted[:2] for run in (shortest, oldest)]
-
-    def _remaining(self, run: _Run) -> float:
-        return max(run.total - run.steps_done, 0) * self._pace.get(run.kind, 0.05)
-
-    def _advance(self, run: _Run) -> None:
-        began, steps = time.monotonic(), run.steps
-        try:
-            frame = next(steps or iter(()))
-        except Exception as error:
-            with self._lock:
-                if isinstance(error, StopIteration):
-                    self.end(run, "finished")
-                else:
-                    self.end(run, "failed", _plain_message(error))
-            return
-        with self._lock:
-            if run.ending:
-                return
-            if run.steps_done:  # The first step also loads and warms the network.
-                took = time.monotonic() - began
-                self._pace[run.kind] = 0.8 * self._pace.get(run.kind, took) + 0.2 * took
-            run.steps_done += 1
-            if frame is not None:
-                run.frames.append(frame)
-                run.nbytes += frame.nbytes
-                self._keep_within_budget()
-                run.arrived.notify_all()
-
-    def _tidy(self) -> None:
+    def tidy(self) -> None:
+        self._calls = [call for call in self._calls if not call.ended]
         now = time.monotonic()
         for run in [run for run in self._queue if now - run.asked > self.limits.drop_seconds]:
             self.end(run, "stopped")
@@ -245,7 +272,7 @@ class Worker:
             if unreachable or now - run.asked > self.limits.forget_seconds:
                 self._forget(run)
 
-    def _keep_within_budget(self) -> None:
+    def keep_within_budget(self) -> None:
         """Thin out the runs that were asked after longest ago, and forget them only if that is not enough."""
         if self.frame_bytes > self.limits.frame_bytes:
             for shed in (self._thin, self._forget):
@@ -256,7 +283,7 @@ class Worker:
 
     def _thin(self, run: _Run) -> None:
         ends = {len(run.frames), *(ticket.stopped.frames for ticket in run.tickets if ticket.stopped)}
-        run.frames[:] = [frame if number in ends else None for number, frame in enumerate(run.frames, 1)]
+        run.frames[:] = [_alone(frame) if number in ends else None for number, frame in enumerate(run.frames, 1)]
         run.nbytes = sum(frame.nbytes for frame in run.frames if frame is not None)
         self._unshare(run)
 
@@ -271,20 +298,15 @@ class Worker:
             del self._shared[run.share_key]
 
 
-def _answer(function: Callable[[], T], future: Future[T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(function())
-        except Exception as error:
-            # A new error, because the traceback of the old one would keep its tensors alive.
-            future.set_exception(LabError(_plain_message(error)))
+def _alone(frame: Any) -> Any:
+    return frame.alone() if hasattr(frame, "alone") else frame
 
 
-def _plain_message(error: Exception) -> str:
+def _plain_message(error: BaseException) -> str:
     if isinstance(error, LabError):
         return str(error)
-    # torch's own error is known by name, since this module must work without importing torch.
-    if type(error).__name__ in ("MemoryError", "OutOfMemoryError") or "out of memory" in str(error):
+    # torch's own errors are known by their words, since this module must work without importing torch.
+    if isinstance(error, MemoryError) or NO_MEMORY.search(f"{type(error).__name__} {error.args}"):
         return "The server ran out of memory for this. Try again, or choose a smaller network."
     logger.error("A job failed", exc_info=error)
     return "Something went wrong on the server. Your settings are kept: try again."

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import streamlit as st
 
+from advlab.server.fairness import Share
 from advlab.server.pictures import is_public
 from advlab.server.worker import F, Ticket, Worker
 from advlab.ui import location, storage
@@ -39,6 +40,7 @@ class Run:
 class _Slots:
     runs: dict[str, list[Run]] = field(default_factory=dict)  # The oldest first. Only the last can be unfinished.
     held: dict[str, Any] = field(default_factory=dict)
+    share: Share = field(default_factory=Share)
     inherited: bool = False
 
 
@@ -53,6 +55,10 @@ def _slots() -> dict[str, list[Run]]:
 def held() -> dict[str, Any]:
     """What runs are made from, where it is too large for the tab's storage. It outlives a reload, as they do."""
     return _mine().held
+
+
+def share() -> Share:
+    return _mine().share
 
 
 def _mine() -> _Slots:
@@ -75,7 +81,7 @@ def start(
     slots, here = _slots(), location.current()
     for other in slots.get(slot, []):
         other.ticket.stop()
-    ticket = WORKER.start(steps, total, kind, (kind, key) if is_public(key) else None)
+    ticket = WORKER.start(steps, total, kind, (kind, key) if is_public(key) else None, share())
     run = Run(key, ticket, total, (here.path or "", here.query), errand)
     slots[slot] = [*(other for other in slots.get(slot, []) if other.key != key), run][-KEPT_IN_A_SLOT:]
     return run

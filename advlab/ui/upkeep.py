@@ -7,7 +7,9 @@ from itertools import count
 
 from threadpoolctl import threadpool_limits
 
-from advlab.server import host
+from advlab.networks import decoding
+from advlab.server import host, memory
+from advlab.ui import spool
 
 LOOK_SECONDS = 0.2
 COLLECTION_SECONDS = 30
@@ -20,6 +22,9 @@ def begin() -> None:
     if _begun.acquire(blocking=False):
         # Each visitor has a thread already, and a pool of spinning BLAS threads would only slow the worker.
         threadpool_limits(1, "blas")
+        host.allow_more_descriptors()
+        spool.install()
+        decoding.room_for = memory.room_to_decode
         threading.Thread(target=_give_memory_back, name="advlab-upkeep", daemon=True).start()
 
 
@@ -30,6 +35,7 @@ def _give_memory_back() -> None:
     for look in count(1):
         time.sleep(LOOK_SECONDS)
         if due := look % round(COLLECTION_SECONDS / LOOK_SECONDS) == 0:
+            spool.sweep()
             gc.collect()  # Expired sessions are cycles, and beside torch's many objects Python seldom looks.
         # Memory that is given back must be faulted in again, so a steady attack is left alone.
         if due or process.memory_info().rss > floor + SLACK_BYTES:

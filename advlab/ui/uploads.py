@@ -1,21 +1,26 @@
 """Files that a visitor sends. Each is read once and let go, and a refusal stays until they move on."""
 
+import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from urllib.parse import urlsplit
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from advlab.ui import address, inputs, location, markup
+from advlab.ui import address, inputs, location, markup, spool
 
 # It raises ValueError, with a message for the visitor, for a file that it can't use.
 Take = Callable[[bytes], None]
-TakeMany = Callable[[Sequence[tuple[str, bytes]]], None]  # Each file with its name.
+TakeMany = Callable[[Sequence[tuple[str, Callable[[], bytes]]]], None]  # Each file's name, and what reads it.
+
+# However many arrive together, only one file is in memory.
+_reading = threading.Lock()
 
 
 def upload(name: str, label: str, take: Take, *, camera: bool = False, show_label: bool = False) -> None:
-    key = _key("upload", name, lambda files: take(files[0][1]))
+    key = _key("upload", name, lambda files: take(files[0][1]()))
     st.file_uploader(label, key=key, label_visibility="visible" if show_label else "collapsed")
     _show_refusal(name)
     if camera and st.toggle("Use the camera", key=f"camera on.{name}"):
@@ -41,7 +46,7 @@ def _camera(name: str, take: Take) -> None:
             "a phone's file picker offers its camera too."
         )
         return
-    st.camera_input("Camera", key=_key("camera", name, lambda files: take(files[0][1])), label_visibility="collapsed")
+    st.camera_input("Camera", key=_key("camera", name, lambda files: take(files[0][1]())), label_visibility="collapsed")
     st.caption("No picture? The browser found no camera, or may not use it: allow that in the address bar, or upload.")
 
 
@@ -52,16 +57,22 @@ def _key(source: str, name: str, take: TakeMany, nothing: object = None) -> str:
         files = [file for file in (found if isinstance(found, list) else [found]) if isinstance(file, UploadedFile)]
         if not files:
             return
-        refusal = None
-        try:
-            take([(file.name, file.getvalue()) for file in files])
-        except ValueError as error:
-            refusal = str(error)
-        st.session_state[f"refusal.{name}"] = (refusal, location.current().query)
-        # Streamlit would keep each whole file, with its metadata, until the session ends.
-        for file in files:
+        refusal, sent = None, [file.getvalue() for file in files]
+        if _reading.locked():
+            st.toast("Your upload has arrived, and is in line to be read.")
+        with _reading:
+            if st.session_state.get(f"read.{name}") == files[0].file_id:  # By a run that was then interrupted.
+                return
+            try:
+                take([(file.name, partial(spool.content, one)) for file, one in zip(files, sent, strict=True)])
+            except ValueError as error:
+                refusal = str(error)
+            st.session_state[f"refusal.{name}"] = (refusal, location.current().query)
+            st.session_state[f"read.{name}"] = files[0].file_id
+        # Streamlit would keep each file until the session ends.
+        for file, one in zip(files, sent, strict=True):
+            spool.discard(one)
             if context := get_script_run_ctx():
                 context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
-            file.close()
 
     return inputs.widget_key(f"{source}-{name}", nothing, arrived)

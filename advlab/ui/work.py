@@ -62,17 +62,24 @@ def ask(key: Hashable, function: Callable[[], T], *, before: Callable[[], None] 
     if known := recall():
         return known.value
     before()
-    future = runs.WORKER.call(compute)
-    try:
-        return wait(future, lambda: (None, "Loading or computing…")).value
-    finally:
-        future.cancel()  # A visitor who has moved on leaves no work behind.
+    while True:
+        future = runs.WORKER.call(compute, runs.share(), key)
+        # Any other call of this visitor's is from a run of the page that has been overtaken, as in a drag.
+        overtaken, st.session_state["call"] = st.session_state.get("call"), future
+        if overtaken:
+            overtaken.cancel()
+        try:
+            return wait(future, lambda: (None, "Loading or computing…")).value
+        except futures.CancelledError:
+            continue  # If this run is the overtaken one, Streamlit ends it at its next use of the session.
+        finally:
+            future.cancel()  # A visitor who has moved on leaves no work behind.
 
 
 def wait(future: futures.Future[T], progress: Callable[[], tuple[float | None, str]]) -> T:
     """Show progress only if the wait grows long. Drawing it also lets a rerun interrupt the wait."""
     with _notice() as notice:
-        while futures.wait([future], 0.3).not_done:
+        while futures.wait([future], 0.3).not_done and not future.cancelled():
             notice(*progress())
     return future.result()
 
@@ -109,8 +116,12 @@ def plain_failures(name: str) -> Iterator[None]:
         _status_corner.reset(outer)
 
 
-def place_in_line(status: Status) -> str:
-    return f"You are number {status.place} in line: about {max(round(status.wait_seconds), 1)} s to wait."
+def progress_of(status: Status, doing: str) -> str:
+    if status.state == "waiting":
+        return f"You are number {status.place} in line: about {max(round(status.wait_seconds), 1)} s to wait."
+    if status.crowded and status.wait_seconds > 3:
+        return f"{doing} Others are using the lab too: up to about {float(f'{status.wait_seconds:.2g}'):.0f} s left."
+    return doing
 
 
 def result_of(kind: str, key: Hashable, steps: Iterator[T | None], total: int, doing: str) -> T:
@@ -122,7 +133,7 @@ def result_of(kind: str, key: Hashable, steps: Iterator[T | None], total: int, d
 
     with _notice() as notice:
         while not (status := run.ticket.ask(patience=0.3, beyond=total)).ended:
-            notice(status.steps_done / total, place_in_line(status) if status.state == "waiting" else doing)
+            notice(status.steps_done / total, progress_of(status, doing))
     if status.state != "finished" or (last := run.ticket.frame(status.frames - 1)) is None:
         raise LabError(status.error or "The server had to set this aside. Try again.")
     value: T = last.value

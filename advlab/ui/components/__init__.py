@@ -2,7 +2,6 @@
 
 import json
 import mimetypes
-from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,10 +34,23 @@ class Component:
     ) -> None:
         # Data travel as JSON in bytes. Given a dict, Streamlit would import pandas to look for tables in it, which
         # slows the first page, and breaks a chart that another visitor's thread is drawing at that moment.
-        message = json.dumps({"data": data, "answers": state_of(key).get("time", 0)}).encode()
+        message = _packed({"data": data, "answers": state_of(key).get("time", 0)})
         self.mount(key=key, data=message, width=width, on_state_change=lambda: None)
         if on_change:
             inputs.watch(key, lambda _: on_change(state) if (state := state_of(key)) else None)
+
+
+def _packed(message: dict[str, Any]) -> bytes:
+    """JSON, a zero byte, and then whatever was bytes, to which the JSON points."""
+    tail = bytearray()
+
+    def pointer(value: bytes) -> dict[str, list[int]]:
+        if not isinstance(value, bytes):
+            raise TypeError(f"A component can't be sent {type(value).__name__}.")
+        tail.extend(value)
+        return {"$bytes": [len(tail) - len(value), len(tail)]}
+
+    return json.dumps(message, default=pointer).encode() + b"\0" + tail
 
 
 def declare(name: str) -> Component:
@@ -62,4 +74,4 @@ def state_of(key: str) -> State:
 def file(name: str, content: bytes | str) -> dict[str, Any]:
     """A file as `saveFile` in bridge.js takes it."""
     data = content.encode() if isinstance(content, str) else content
-    return {"name": name, "type": mimetypes.guess_type(name)[0], "data": b64encode(data).decode()}
+    return {"name": name, "type": mimetypes.guess_type(name)[0], "data": data}

@@ -1,7 +1,14 @@
-// Frames arrive as deflated differences from the original. Moving through them needs no server.
+// Frames arrive as deflated differences: from the frame before if they follow it, or else from the original.
+// Moving through them needs no server.
 const LOUPE = 20;
-const inflate = (text) =>
-  new Response(new Response(bytesOf(text)).body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+const inflate = (bytes) => new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+
+const changeOf = (frame) =>
+  (frame.buffer ??= Promise.all([inflate(frame.change), frame.before && changeOf(frame.before)]).then(([own, before]) => {
+    const sum = new Uint8Array(own), earlier = new Uint8Array(before ?? 0);
+    for (let at = 0; at < earlier.length; at++) sum[at] += earlier[at];
+    return own;
+  }));
 
 class Scrubber {
   constructor(root) {
@@ -50,7 +57,9 @@ class Scrubber {
     if (data.first > this.have) return this.report(); // The server thinks we hold frames that we don't.
 
     if (data.original) this.begin(new Uint8Array(await inflate(data.original)));
-    this.frames.push(...data.frames.filter((frame) => frame.index >= this.have).map((frame) => ({ ...frame })));
+    for (const frame of data.frames.filter(({ index }) => index >= this.have)) {
+      this.frames.push({ ...frame, before: frame.follows ? this.frames.at(-1) : null });
+    }
     this.have = Math.max(this.have, data.count);
     this.frames = this.frames.filter((frame) => frame.index < data.count);
     for (const amended of data.amended) Object.assign(this.frames.find((f) => f.index === amended.index) ?? {}, amended);
@@ -153,7 +162,7 @@ class Scrubber {
   async draw() {
     const frame = this.frames[this.at];
     if (!frame) return;
-    const buffer = await (frame.buffer ??= inflate(frame.change));
+    const buffer = await changeOf(frame);
     if (this.frames[this.at] !== frame) return; // The handle has moved on meanwhile.
     if (this.data.look === "digit") this.drawDigit(frame, new Int16Array(buffer));
     else this.drawPhoto(frame, new Uint8Array(buffer));

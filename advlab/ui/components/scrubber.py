@@ -1,7 +1,6 @@
 """The scrubber: frames of an attack under a handle, with the picture and the verdict following it."""
 
 import hashlib
-from base64 import b64encode
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,10 +15,6 @@ _mount = declare("scrubber")
 
 # Bounds one message, so that a long run that is replayed starts to play at once.
 FRAMES_A_MESSAGE = {"digit": 256, "photo": 24, "compact": 24}
-
-
-def text(data: bytes) -> str:
-    return b64encode(data).decode()
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ class Scrubber:
             "look": look,
             "label": label,
             "shape": np.atleast_3d(original).shape,
-            "original": text(deflate(original)) if first == 0 else None,
+            "original": deflate(original) if first == 0 else None,
             "first": first,
             "count": end,
             "frames": [found | {"index": index} for index in range(first, end) if (found := frame(index))],

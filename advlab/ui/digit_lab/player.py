@@ -11,7 +11,7 @@ from advlab.digits.specimen import Specimen
 from advlab.photos.images import png
 from advlab.server.frames import deflate
 from advlab.ui import markup, words
-from advlab.ui.components.scrubber import Scrubber, text
+from advlab.ui.components.scrubber import Scrubber
 from advlab.ui.digit_lab import conclusions
 from advlab.ui.fields import Number
 
@@ -61,7 +61,7 @@ def scrubber(
             facts += f" · {lie} outside 0–255, which the model reads but no screen can draw"
         aim = prediction if target is None else target
         return {
-            "change": text(deflate(change)),
+            "change": deflate(change),
             "gain": 1 / max(largest, 1),
             "gainText": f"Change: green −{largest}, purple +{largest}" if largest else "No change",
             "caption": caption(index),

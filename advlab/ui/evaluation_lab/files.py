@@ -1,7 +1,7 @@
 """A visitor's own pictures for an evaluation. They are too large for the tab's storage, so the server holds them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import streamlit as st
@@ -32,7 +32,7 @@ def _form(network: Description) -> tuple[str, bool]:
     return network.takes, bool(network.prepare)
 
 
-def _take(files: Sequence[tuple[str, bytes]]) -> None:
+def _take(files: Sequence[tuple[str, Callable[[], bytes]]]) -> None:
     """They join those sent before, each as every network on offer sees it."""
     require_no_stray_table(name for name, _ in files)
     networks = {_form(network): network for network in map(offer.description, link.network.titles)}
@@ -44,8 +44,9 @@ def _take(files: Sequence[tuple[str, bytes]]) -> None:
     if sum(name.casefold() != labels.FILE_NAME for name in names) > MOST_UPLOADS:
         raise ValueError(f"The limit is {MOST_UPLOADS} pictures in all. For more, use `advlab evaluate`.")
 
-    for name, data in files:
+    for name, read in files:
         try:
+            data = read()
             if name.casefold() == labels.FILE_NAME:
                 if len(data) > MOST_TABLE_BYTES:
                     raise ValueError("It is larger than the limit of 1 MB.")

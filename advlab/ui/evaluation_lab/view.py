@@ -1,5 +1,7 @@
 """The controls of an evaluation, and its curve as it grows."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from advlab.evaluation import documents
@@ -80,9 +82,8 @@ def _watch(run: runs.Run, was_going: bool) -> None:
     latest: Progress | None = run.ticket.frame(status.frames - 1) if status.frames else None
     report = latest.report if latest else None
     if not status.ended:
-        st.progress(
-            latest.done if latest else 0.0, work.place_in_line(status) if status.state == "waiting" else "Attacking…"
-        )
+        # Its number of steps is only a guess, so no end is foretold.
+        st.progress(latest.done if latest else 0.0, work.progress_of(replace(status, crowded=False), "Attacking…"))
     elif status.error:
         markup.note(status.error)
     elif report is None:

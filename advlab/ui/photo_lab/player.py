@@ -1,5 +1,6 @@
 """The buttons and the scrubber of a run: what every attack on a photo is watched through."""
 
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,11 +13,13 @@ from advlab.server.outcomes import Outcome, Reel
 from advlab.server.recipes import Recipe
 from advlab.server.worker import Status
 from advlab.ui import runs, shell, work
-from advlab.ui.components.scrubber import Scrubber, text
+from advlab.ui.components.scrubber import Scrubber
 from advlab.ui.photo_lab import answers, captions
 
 FIRST_FRAME_SECONDS = 0.25
 AFTERMATH_SECONDS = 0.12
+LAST_WAIT_SECONDS = 0.4  # An ask this near the end waits for it.
+LONG_RUN_STEPS = 30  # By then the tab should remember that it has a run.
 ATTACK = runs.Errand("Your attack is still running.", "Your attack has finished.")
 
 
@@ -34,27 +37,10 @@ class Player:
 
     def show(self, recipe: Recipe) -> Outcome | None:
         """Returns what the run for this recipe came to, if there is one and it has ended."""
-        buttons = st.container(horizontal=True, vertical_alignment="center")
-        with work.plain_failures(self.slot):
-            with buttons:
-                shell.main_button(self.button, self.slot, lambda: self._start(recipe))
-            if run := runs.find(self.slot, recipe):
-                run.on_show = True
-            reel = _reel(recipe, run)
-            status = reel.status
-            stop = run.ticket.stop if run else None
-            buttons.button("Stop", key=f"stop.{self.slot}", disabled=status.ended, on_click=stop)
-            if self.look == "photo":
-                buttons.caption(f"{recipe.victim.title} on {answers.device(recipe.victim)}", width="content")
-            _watch(self, recipe, run, status.ended)
-
-            last = reel.last()
-            if status.error:
-                st.error(status.error)
-            elif last and not last.final:
-                st.caption(f"Stopped after {last.frame.number} of {recipe.attack.counted(recipe.total)}.")
-            return last
-        return None
+        page = _Page()
+        _watch(self, recipe, page)
+        page.drawn = True
+        return page.last
 
     def _start(self, recipe: Recipe) -> None:
         answers.download(recipe.victim)
@@ -62,21 +48,46 @@ class Player:
         ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, kind, self.errand).ticket
         if self.on_start:
             self.on_start()
-        if ticket.ask().state == "running":
+        if not ticket.ask().crowded:
             ticket.ask(patience=FIRST_FRAME_SECONDS)
 
 
+@dataclass
+class _Page:
+    """What the rest of the page was drawn from."""
+
+    drawn: bool = False
+    run: runs.Run | None = None
+    ended: bool = True
+    last: Outcome | None = None
+
+
 @st.fragment
-def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool) -> None:
-    """The only part of the page that is drawn again as frames arrive or the handle moves."""
-    with work.plain_failures(f"{player.slot}_step"):
+def _watch(player: Player, recipe: Recipe, page: _Page) -> None:
+    """The only part of the page that is drawn again at a press, as frames arrive, or as the handle moves."""
+    buttons = st.container(horizontal=True, vertical_alignment="center")
+    with work.plain_failures(player.slot):
+        with buttons:
+            shell.main_button(player.button, player.slot, lambda: player._start(recipe))
+        if run := runs.find(player.slot, recipe):
+            run.on_show = True
+            if page.drawn and (left := run.ticket.ask()).state == "running" and left.wait_seconds < LAST_WAIT_SECONDS:
+                run.ticket.ask(patience=LAST_WAIT_SECONDS, beyond=sys.maxsize)
         reel = _reel(recipe, run)
-        status = reel.status
+        status, last = reel.status, reel.last()
         scrubber = Scrubber(f"scrubber.{player.slot}", (recipe, player.look, run and run.ticket.number))
-        # The verdict goes out first, and the rest of the page follows at the scrubber's next ask.
-        page_is_behind = status.ended and not had_ended
-        if page_is_behind and scrubber.knows_the_end:
+        if not page.drawn:
+            page.run, page.ended, page.last = run, status.ended, last
+        # The rest of the page follows once the verdict is out, unless it shows something that no longer holds.
+        page_is_behind = (run, status.ended) != (page.run, page.ended)
+        outdated = run is not page.run and (page.last or player.on_start or status.steps_done > LONG_RUN_STEPS)
+        if outdated or (page_is_behind and status.ended and scrubber.knows_the_end):
             st.rerun()
+
+        stop = run.ticket.stop if run else None
+        buttons.button("Stop", key=f"stop.{player.slot}", disabled=status.ended, on_click=stop)
+        if player.look == "photo":
+            buttons.caption(f"{recipe.victim.title} on {answers.device(recipe.victim)}", width="content")
 
         # The last step is judged always, and another when the handle is let go on it.
         chosen = status.frames if scrubber.chosen is None else min(scrubber.chosen, status.frames)
@@ -95,13 +106,17 @@ def _watch(player: Player, recipe: Recipe, run: runs.Run | None, had_ended: bool
                 for index, outcome in judged.items()
                 if index
             ],
-            notice=None if status.ended else _notice(status, recipe),
+            notice=None if status.ended else work.progress_of(status, f"Attacking {recipe.victim.title}…"),
             curves=captions.curve_names(recipe, reel.label),
             span=recipe.total if recipe.attack.uses_gradient else 0,  # A search by queries mostly ends early.
         )
+        if status.error:
+            st.error(status.error)
+        elif last and not last.final:
+            st.caption(f"Stopped after {last.frame.number} of {recipe.attack.counted(recipe.total)}.")
         if status.ended and status.frames and chosen not in judged:
             st.info(f"To save memory the server has let go of this step. Press “{player.button}” to make it again.")
-        elif judged and player.details:
+        elif judged and player.details and not page_is_behind:
             player.details(reel, None if scrubber.replaying else judged[chosen])
 
 
@@ -117,7 +132,8 @@ def _described(reel: Reel, index: int) -> dict[str, Any] | None:
     if (found := reel.frame(index)) is None:
         return None
     verdict = captions.UNJUDGED if index else captions.opening(found, reel.recipe)
-    return captions.describe(found, reel.recipe, reel.label, verdict) | {"change": text(found.change)}
+    change = {"change": found.change, "follows": found.previous is not None}
+    return captions.describe(found, reel.recipe, reel.label, verdict) | change
 
 
 def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:
@@ -126,11 +142,8 @@ def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:
 
 
 def _poll_seconds(status: Status) -> float:
-    """Each ask takes a little from the attacks, so those far back in line or deep in a long run ask seldom."""
+    """Each ask takes a little from the attacks, so those who wait or are deep in a long run ask seldom."""
     if status.state == "waiting":
-        return min(max(0.8 * status.wait_seconds, 0.25), 2)
-    return max(min(status.steps_done / 60, 0.6, status.wait_seconds), 0.1)
-
-
-def _notice(status: Status, recipe: Recipe) -> str:
-    return work.place_in_line(status) if status.state == "waiting" else f"Attacking {recipe.victim.title}…"
+        return min(max(status.wait_seconds, 0.4), 4)
+    usual = 1 if status.crowded else min(max(status.steps_done / 60, 0.35), 0.7)
+    return max(min(usual, status.wait_seconds - LAST_WAIT_SECONDS / 2), 0.1)

@@ -1,0 +1,99 @@
+"""The fast path of a frozen network: its int8 twin, made on first need and checked against the network itself."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from advlab import ASSETS, pausing
+from advlab.networks import lanes, packed, quantising
+from advlab.networks.base import Network
+
+logger = logging.getLogger(__name__)
+
+# Smaller pictures are quicker in batches of floats than one by one in bytes.
+LEAST_PIXELS = 96 * 96
+LEAST_LIKENESS = 0.85  # The cosine between the twin's gradient and the true one.
+MOST_NOISE = 0.1  # In logits, on a clean picture.
+# Along an attack the error in log odds grows to many times that noise. docs/methods.md has the measurements.
+NOISE_TO_ERROR = 14
+PICTURES = ("cat.png", "coffee.png", "flower.png", "temple.png", "rocket.png")  # One to check, and the rest to adjust.
+
+Run = Callable[[nn.Module, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class _Twin:
+    module: nn.Module
+    nbytes: int
+
+
+class FastPath:
+    def __init__(self, has_room: Callable[[int], bool] = lambda _: True) -> None:
+        """`has_room` is asked for the twin's bytes before it is made."""
+        self._has_room, self._lock = has_room, threading.Lock()
+        self._twin: _Twin | None = None
+        self._possible, self._drops = packed.is_supported(), 0
+        self.error = 0.0
+
+    @property
+    def nbytes(self) -> int:
+        return twin.nbytes if (twin := self._twin) else 0
+
+    def drop(self) -> bool:
+        """Whether there was a twin."""
+        had, self._twin, self._drops = self._twin is not None, None, self._drops + 1
+        return had
+
+    def logits(self, network: Network, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
+        """`run` gives a module's logits for a batch in 0-1."""
+        drops = self._drops
+        if self._twin is None and self._suits(network) and self._has_room(_most_bytes(module)):
+            with pausing.aside(), self._lock:
+                if self._twin is None and self._possible:
+                    made = self._checked(network, module, run)
+                    self._possible, self._twin = made is not None, made if drops == self._drops else None
+        if (twin := self._twin) is None or not len(batch):
+            with packed.sparing_memory():
+                return run(module, batch)
+        return lanes.each_picture(partial(run, twin.module), batch)
+
+    def _suits(self, network: Network) -> bool:
+        return self._possible and network.device.type == "cpu" and network.size[0] * network.size[1] >= LEAST_PIXELS
+
+    @torch.inference_mode(False)
+    def _checked(self, network: Network, module: nn.Module, run: Run) -> _Twin | None:
+        """The operators are private and a module may be built in any way, so whatever goes wrong, do without."""
+        try:
+            check, *examples = (network.pixels(network.read(ASSETS / "photos" / name)) / 255 for name in PICTURES)
+            with packed.sparing_memory():
+                logits, gradient = _answer(run, module, check)
+            for forward in (True, False):
+                twin = _Twin(*quantising.quantised(module, run, examples, forward=forward))
+                found, direction = _answer(run, twin.module, check, int(logits.argmax()))
+                noise, likeness = float((found - logits).std()), torch.cosine_similarity(direction, gradient, 0)
+                logger.info("int8, forward=%s: noise %.4f, likeness %.3f", forward, noise, likeness)
+                if twin.nbytes and noise <= MOST_NOISE and likeness >= LEAST_LIKENESS:
+                    self.error = NOISE_TO_ERROR * noise
+                    return twin
+        except Exception as error:
+            logger.warning("%s runs without its fast path: %r", network.description.title, error)
+        return None
+
+
+def _most_bytes(module: nn.Module) -> int:
+    """A byte for each way through a convolution, and some more where it has a stride."""
+    kinds = (nn.Conv2d, packed.Convolution)
+    return sum(9 * part.weight.numel() // 4 for part in module.modules() if isinstance(part, kinds))
+
+
+@torch.enable_grad()
+def _answer(run: Run, module: nn.Module, picture: Tensor, label: int | None = None) -> tuple[Tensor, Tensor]:
+    picture = picture.clone().requires_grad_()
+    (logits,) = run(module, picture)
+    lead = logits[logits.argmax() if label is None else label] - logits.mean()
+    return logits.detach(), torch.autograd.grad(lead, picture)[0].flatten()

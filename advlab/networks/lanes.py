@@ -1,0 +1,53 @@
+"""The pictures of a batch, one to a core. That spares the cores from waiting for each other at every layer."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from advlab import pausing
+
+T = TypeVar("T")
+
+MOST_LANES = 4  # Beyond this they queue for the interpreter's lock.
+
+
+def each_picture(classifier: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
+    """The logits of a batch, from a classifier that takes one picture. They are differentiable once."""
+    if pausing.turn.get() or not 1 < _lanes() <= len(batch):  # The server's worker shares out the cores itself.
+        return torch.cat([classifier(picture) for picture in pausing.between(batch.split(1))])
+    logits: Tensor = _InLanes.apply(classifier, batch, batch.requires_grad and torch.is_grad_enabled())
+    return logits
+
+
+def _lanes() -> int:
+    return min(torch.get_num_threads(), MOST_LANES)
+
+
+def _mapped(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    threads = torch.get_num_threads()
+
+    def narrow(share: int) -> None:
+        torch.get_num_threads()  # A new thread takes the process's count at its first call, so that comes first.
+        torch.set_num_threads(share)
+
+    try:
+        with ThreadPoolExecutor(_lanes(), initializer=narrow, initargs=(threads // _lanes(),)) as lanes:
+            return list(lanes.map(function, *arguments))
+    finally:
+        torch.set_num_threads(threads)
+
+
+class _InLanes(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, classifier: Callable[[Tensor], Tensor], batch: Tensor, differentiable: bool) -> Tensor:
+        ctx.pictures = [picture.detach().requires_grad_(differentiable) for picture in batch.split(1)]
+        ctx.logits = _mapped(torch.set_grad_enabled(differentiable)(classifier), ctx.pictures)
+        return torch.cat(ctx.logits)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
+        found = _mapped(torch.autograd.grad, ctx.logits, ctx.pictures, gradient.split(1))
+        return None, torch.cat([one for (one,) in found]), None

@@ -1,0 +1,75 @@
+"""Uploads wait on disk, in nameless temporary files, until a page reads them.
+
+Streamlit would hold each in memory from its arrival, and one that was abandoned until its session ended.
+"""
+
+import secrets
+import threading
+import time
+from dataclasses import dataclass
+from typing import IO, Any
+
+KEPT_SECONDS = 600
+MOST_FILES = 2000
+MOST_BYTES = 4 * 10**9
+GONE = "The upload waited too long, or the server had no room for it. Send it again."
+
+_MARK = secrets.token_bytes(16)
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    file: IO[bytes]
+    size: int
+    arrived: float
+
+
+_waiting: dict[bytes, _Waiting] = {}
+_lock = threading.Lock()
+
+
+def install() -> None:
+    """Streamlit's upload route reads the file that Starlette spooled. It now gets a claim check for it instead."""
+    from starlette.datastructures import UploadFile
+
+    async def read(upload: Any, size: int = -1) -> bytes:
+        file, check = upload.file, _MARK + secrets.token_bytes(16)
+        file.rollover()
+        upload.file = _Closed()
+        with _lock:
+            _waiting[check] = _Waiting(file, file.seek(0, 2), time.monotonic())
+        sweep()
+        return check
+
+    UploadFile.read = read  # type: ignore[method-assign, assignment]
+
+
+class _Closed:
+    def close(self) -> None:
+        pass
+
+
+def content(sent: bytes) -> bytes:
+    if not sent.startswith(_MARK):
+        return sent
+    with _lock:
+        if (waiting := _waiting.get(sent)) is None:
+            raise ValueError(GONE)
+        waiting.file.seek(0)
+        return waiting.file.read()
+
+
+def discard(sent: bytes) -> None:
+    with _lock:
+        if waiting := _waiting.pop(sent, None):
+            waiting.file.close()
+
+
+def sweep() -> None:
+    """The oldest go first."""
+    with _lock:
+        total = sum(waiting.size for waiting in _waiting.values())
+        for check, waiting in list(_waiting.items()):
+            if total > MOST_BYTES or len(_waiting) > MOST_FILES or time.monotonic() - waiting.arrived > KEPT_SECONDS:
+                total -= waiting.size
+                _waiting.pop(check).file.close()
