@@ -27,7 +27,7 @@ from benchmarks.visitor import Visitor
 T = TypeVar("T")
 CLASS = 30
 EXPIRY_SECONDS = 3
-# LINKS
+TRAIN, VOTE, ADAPT = "step=train", "chapter=adapt&defence=vote&guess=skip", "Let the attacker adapt"
 
 
 async def timed(work: Awaitable[T]) -> tuple[T, float]:

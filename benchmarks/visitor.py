@@ -51,6 +51,8 @@ class Visitor:
                 self.query = reply.page_info_changed.query_string
             elif kind := reply.delta.new_element.WhichOneof("type"):
                 self.elements.append((kind, getattr(reply.delta.new_element, kind), reply.delta.fragment_id))
+        if any("scrubber" in found.component_name for found, _ in self.find("bidi_component")):
+            self.original = self.scrubber["original"] or self.original
         if self.find("exception"):
             raise RuntimeError("The page raised an exception.")
 
@@ -121,12 +123,10 @@ class Visitor:
         while (
             not self.errors and (data := self.scrubber)["poll"] and not data["amended"] and time.monotonic() < deadline
         ):
-            self.original = data["original"] or self.original
             self.promises.append((time.perf_counter(), data["notice"] or ""))
             await asyncio.sleep(data["poll"] / 1000)
             await self.tell("scrubber", {"id": data["id"], "have": data["count"], "ended": not data["notice"]})
         self.ended = time.perf_counter()
         if self.errors:
             return self.errors[0]
-        self.original = data["original"] or self.original
         return data["amended"][-1]["verdict"][0]

@@ -54,9 +54,10 @@ class Scrubber {
       this.saving = null;
       this.report();
     }
-    if (data.first > this.have) return this.report(); // The server thinks we hold frames that we don't.
+    if (data.original) Object.assign(this, { picture: data.picture, original: new Uint8Array(await inflate(data.original)) });
+    if (data.first > this.have || data.picture !== this.picture) return this.report(); // The server thinks we hold more.
 
-    if (data.original) this.begin(new Uint8Array(await inflate(data.original)));
+    if (!this.have) this.begin();
     for (const frame of data.frames.filter(({ index }) => index >= this.have)) {
       this.frames.push({ ...frame, before: frame.follows ? this.frames.at(-1) : null });
     }
@@ -75,10 +76,10 @@ class Scrubber {
     this.poll(data.poll);
   }
 
-  begin(original) {
+  begin() {
     const { look, shape: [height, width, channels], label, curves } = this.data;
     const lens = Math.min(LOUPE, Math.ceil(Math.min(width, height) / 3));
-    Object.assign(this, { original, width, height, channels, lens, loupe: [width, height].map((side) => (side - lens) >> 1) });
+    Object.assign(this, { width, height, channels, lens, loupe: [width, height].map((side) => (side - lens) >> 1) });
     this.find(".scrubber").className = `scrubber ${look} ${width < 100 ? "lab-crisp" : ""}`;
     this.find(".scrubber").style.setProperty("--aspect", width / height);
     this.slider.setAttribute("aria-label", label);
@@ -131,7 +132,7 @@ class Scrubber {
     this.button.textContent = byHand ? "Pause" : "Play";
     const tick = () => {
       const left = this.frames.length - 1 - this.at;
-      const pace = byHand ? clamp(3000 / this.frames.length, 30, 250) : clamp(this.data.poll / 3, 35, 200);
+      const pace = byHand ? clamp(3000 / this.frames.length, 30, 250) : clamp(this.data.poll / 3, 35, 250);
       const draws = Math.max((this.data.poll || (this.watched ? 80 : 400)) / pace, 1);
       this.stride = byHand ? 1 : Math.max(this.stride, Math.ceil(left / draws));
       this.at += Math.min(this.stride, left);

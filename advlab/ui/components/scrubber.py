@@ -62,6 +62,7 @@ class Scrubber:
         on_release: Callable[[int], None] | None = None,
         png: Callable[[int], tuple[str, bytes] | None] | str | None = None,
         poll_seconds: float = 0,
+        has_original: bool = False,
         amended: Sequence[dict[str, Any]] = (),
         **extras: Any,
     ) -> None:
@@ -72,12 +73,15 @@ class Scrubber:
         """
         first = min(self.held, count)
         end = min(count, first + FRAMES_A_MESSAGE[look])
+        picture = hashlib.blake2s(original.tobytes(), digest_size=8).hexdigest()
+        spared = has_original and self._reported("have") is None  # If it has not after all, it says so.
         data = {
             "id": self.identity,
             "look": look,
             "label": label,
             "shape": np.atleast_3d(original).shape,
-            "original": deflate(original) if first == 0 else None,
+            "picture": picture,
+            "original": deflate(original) if first == 0 and not spared else None,
             "first": first,
             "count": end,
             "frames": [found | {"index": index} for index in range(first, end) if (found := frame(index))],

@@ -18,7 +18,7 @@ from advlab.ui.photo_lab import answers, captions
 
 FIRST_FRAME_SECONDS = 0.25
 AFTERMATH_SECONDS = 0.12
-LAST_WAIT_SECONDS = 0.4  # An ask this near the end waits for it.
+LAST_WAIT_SECONDS = 0.7  # An ask this near the end waits for it.
 LONG_RUN_STEPS = 30  # By then the tab should remember that it has a run.
 ATTACK = runs.Errand("Your attack is still running.", "Your attack has finished.")
 
@@ -100,6 +100,7 @@ def _watch(player: Player, recipe: Recipe, page: _Page) -> None:
             lambda index: _described(reel, index),
             png=(lambda index: _png(reel, index)) if judged else "There is no result yet.",
             poll_seconds=AFTERMATH_SECONDS * page_is_behind if status.ended else _poll_seconds(status),
+            has_original=page.drawn,
             amended=[
                 captions.describe(outcome.frame, recipe, reel.label, player.verdict(outcome, _in_view(player)))
                 | {"index": index}
@@ -142,8 +143,8 @@ def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:
 
 
 def _poll_seconds(status: Status) -> float:
-    """Each ask takes a little from the attacks, so those who wait or are deep in a long run ask seldom."""
+    """An ask costs the browser and the server a tenth of a second, so the scrubber plays a second's frames at a time."""
     if status.state == "waiting":
         return min(max(status.wait_seconds, 0.4), 4)
-    usual = 1 if status.crowded else min(max(status.steps_done / 60, 0.35), 0.7)
-    return max(min(usual, status.wait_seconds - LAST_WAIT_SECONDS / 2), 0.1)
+    usual = 1.5 if status.crowded else 1
+    return max(min(usual, status.wait_seconds - LAST_WAIT_SECONDS / 3), 0.1)
