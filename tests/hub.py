@@ -13,6 +13,8 @@ def mock_hub(content):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             hub.requests += 1
+            if hub.fault == "silent":
+                hub.release.wait(60)
             self.send_response(403 if hub.fault == "refuses" else 200)
             self.send_header("X-Repo-Commit", self.path.split("/")[-2])
             self.send_header("ETag", '"weights"')
@@ -26,7 +28,7 @@ def mock_hub(content):
                 self.wfile.write(content[:half])
                 if hub.fault == "slow":
                     hub.release.wait(60)
-                if hub.fault != "cuts":
+                if hub.fault not in ("cuts", "cuts again"):
                     self.wfile.write(bytes(len(content) - half) if hub.fault == "garbles" else content[half:])
 
         def log_message(self, *_):

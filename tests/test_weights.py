@@ -13,7 +13,7 @@ from benchmarks.dashboard import free_port
 from tests.hub import mock_hub
 
 CONTENT = bytes(range(256)) * 100_000
-DOWNLOAD = huggingface_hub.hf_hub_download
+DOWNLOAD, ADDRESS = huggingface_hub.hf_hub_download, huggingface_hub.hf_hub_url
 
 
 @pytest.fixture
@@ -22,10 +22,14 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setitem(catalogue.NETWORKS, "resnet34", entry)
     monkeypatch.setattr(weights, "_downloads", {})
     monkeypatch.setattr(time, "sleep", lambda _: None)  # The client's pauses between its own retries.
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with mock_hub(CONTENT) as hub:
-        hub.use = lambda url: monkeypatch.setattr(
-            huggingface_hub, "hf_hub_download", partial(DOWNLOAD, endpoint=url, cache_dir=tmp_path)
-        )
+
+        def use(url):
+            monkeypatch.setattr(huggingface_hub, "hf_hub_download", partial(DOWNLOAD, endpoint=url))
+            monkeypatch.setattr(huggingface_hub, "hf_hub_url", partial(ADDRESS, endpoint=url))
+
+        hub.use = use
         hub.use(hub.url)
         yield hub
 
@@ -67,9 +71,23 @@ def test_a_slow_download_is_shared_shows_progress_and_never_holds_the_worker(hub
     assert download.result.result(60) == weights.fetched("resnet34")
 
 
-def test_a_full_disk_is_named(hub, monkeypatch):
+@pytest.mark.parametrize(("fault", "most_requests"), [("silent", 1), ("cuts again", 10)])
+def test_a_hopeless_hub_is_soon_given_up(hub, monkeypatch, fault, most_requests):
+    monkeypatch.setattr(weights, "ANSWER_SECONDS", 0.2 if fault == "silent" else 60)
+    hub.fault = fault
+    with pytest.raises(LabError, match="did not answer, or broke off"):
+        weights.fetch("resnet34")
+    assert hub.requests <= most_requests
+
+
+@pytest.mark.parametrize(
+    "error",
+    [OSError(errno.ENOSPC, "Full"), RuntimeError("Data processing error: IO Error: Disk voll (os error 28)")],
+    ids=["Python", "Xet"],
+)
+def test_a_full_disk_is_named(hub, monkeypatch, error):
     def write(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
+        raise error
 
     monkeypatch.setattr(huggingface_hub.file_download, "http_get", write)
     with pytest.raises(SystemExit, match="disk is full"):

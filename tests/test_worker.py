@@ -12,6 +12,10 @@ from advlab import LabError
 from advlab.server.worker import Limits, Worker
 
 
+def one_lane(**limits):
+    return Worker(Limits(lanes=1, **limits))
+
+
 def steps(name, count, log, size=1):
     for number in range(count):
         log.append(name)
@@ -40,31 +44,19 @@ def gated(log, gate):
         yield from steps("gated", 1, log)
 
 
-def test_calls_go_first_and_a_short_run_passes_long_ones():
-    worker, log = Worker(), []
+def test_calls_go_first_and_short_runs_keep_their_order_of_arrival():
+    worker, log = one_lane(), []
     with held(worker):
-        tickets = [worker.start(steps(f"long {n}", 200, log), 200, "pgd") for n in range(5)]
-        tickets.append(worker.start(steps("short", 10, log), 10, "pgd"))
-        worker.call(lambda: log.append("call"))
-        assert [ticket.ask().place for ticket in tickets] == [0, 0, 1, 2, 3, 0]
+        tickets = [worker.start(steps(n, 10, log), 10, "pgd") for n in range(5)]
+        assert [ticket.ask().place for ticket in tickets] == [1, 2, 3, 4, 5]
         assert 0 < tickets[2].ask().wait_seconds < tickets[4].ask().wait_seconds
-    assert [status.frames for status in finish(*tickets)] == [200] * 5 + [10]
-    assert log[0] == "call"
-    assert log[:21].count("short") == 10
-
-
-def test_a_stream_of_short_runs_does_not_starve_a_long_one():
-    worker, log = Worker(), []
-    with held(worker):
-        tickets = [
-            worker.start(steps(name, count, log), count, "pgd") for name, count in [("long", 20)] + [("short", 5)] * 40
-        ]
-    finish(*tickets)
-    assert log[:90].count("long") == 20
+        worker.call(lambda: log.append("call"))
+    assert [status.frames for status in finish(*tickets)] == [10] * 5
+    assert list(dict.fromkeys(log)) == ["call", 0, 1, 2, 3, 4]
 
 
 def test_a_shared_run_is_computed_once_and_survives_one_visitor_s_stop():
-    worker, log = Worker(), []
+    worker, log = one_lane(), []
     with held(worker):
         leaver, stayer = (worker.start(steps("demo", 5, log), 5, "pgd", "key") for _ in range(2))
         leaver.stop()
@@ -75,7 +67,7 @@ def test_a_shared_run_is_computed_once_and_survives_one_visitor_s_stop():
 
 
 def test_stop_frees_the_worker_and_a_stopped_run_is_not_replayed():
-    worker, log, gate = Worker(), [], threading.Semaphore(2)
+    worker, log, gate = one_lane(), [], threading.Semaphore(2)
     ticket = worker.start(gated(log, gate), 99, "pgd", "key")
     ticket.ask(patience=30, beyond=1)
     ticket.stop()
@@ -87,10 +79,10 @@ def test_stop_frees_the_worker_and_a_stopped_run_is_not_replayed():
 
 def test_silence_pauses_a_run_asking_resumes_it_and_a_long_silence_drops_it():
     for limits, state, frames in [
-        (Limits(pause_seconds=0.1), "finished", 5),
-        (Limits(pause_seconds=0.1, drop_seconds=0.1), "stopped", 0),
+        ({"pause_seconds": 0.1}, "finished", 5),
+        ({"pause_seconds": 0.1, "drop_seconds": 0.1}, "stopped", 0),
     ]:
-        worker, log = Worker(limits), []
+        worker, log = one_lane(**limits), []
         with held(worker):
             ticket = worker.start(steps("run", 5, log), 5, "pgd")
             time.sleep(0.15)
@@ -100,7 +92,7 @@ def test_silence_pauses_a_run_asking_resumes_it_and_a_long_silence_drops_it():
 
 
 def test_a_full_queue_says_so_and_then_recovers():
-    worker = Worker(Limits(runs=1, calls=1))
+    worker = one_lane(runs=1, calls=2)
     with held(worker):
         first, answer = worker.start(steps("", 1, []), 1, "pgd"), worker.call(lambda: 7)
         for too_much in (lambda: worker.start(steps("", 1, []), 1, "pgd"), lambda: worker.call(int)):
@@ -116,6 +108,8 @@ def test_a_full_queue_says_so_and_then_recovers():
         (OSError("/srv/secret"), "Something went wrong"),
         (torch.OutOfMemoryError("CUDA"), "out of memory"),
         (RuntimeError("MPS backend out of memory"), "out of memory"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"), "out of memory"),
+        (SystemExit(1), "Something went wrong"),
         (LabError("Plain words."), "Plain words."),
     ],
 )
@@ -123,7 +117,7 @@ def test_a_failure_reaches_only_its_owner_in_plain_words(error, message):
     def fail():
         raise error
 
-    worker = Worker()
+    worker = one_lane()
     broken, sound = finish(
         worker.start((fail() for _ in "x"), 1, "pgd", "key"), worker.start(steps("", 3, []), 3, "pgd")
     )
@@ -135,7 +129,7 @@ def test_a_failure_reaches_only_its_owner_in_plain_words(error, message):
 
 
 def test_frames_stay_within_bytes_and_last_frames_go_last():
-    worker, tickets = Worker(Limits(frame_bytes=150)), []
+    worker, tickets = one_lane(frame_bytes=150), []
     for _ in range(3):
         tickets.append(worker.start(steps("", 10, [], size=10), 10, "pgd"))
         finish(tickets[-1])
@@ -149,6 +143,6 @@ def test_frames_stay_within_bytes_and_last_frames_go_last():
 
 
 def test_a_private_run_is_forgotten_with_its_ticket():
-    worker = Worker()
+    worker = one_lane()
     finish(worker.start(steps("", 3, []), 3, "pgd"))
     assert worker.call(lambda: worker.frame_bytes).result() == 0

@@ -163,7 +163,7 @@ class Transposed:
             pads[:0] = first, cells + count - 1 - result - first
         self.convolution = _Signed(phases.flip(2, 3), pads, tuple(after))
         self.stride, self.nbytes = stride, self.convolution.nbytes
-        self.crop = (
+        self.crop: Any = (
             ...,
             *(slice(pad % stride, pad % stride + side) for pad, side in zip(padding, before[2:], strict=True)),
         )

@@ -84,7 +84,8 @@ def progress_bar(report: Callable[[int], None] | None = None) -> Any:
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, *given: Any, name: str = "", **options: Any) -> None:
-            super().__init__(*given, **options | {"disable": True if report else None})
+            options["disable"] = True if report else None
+            super().__init__(*given, **options)
             self.received, self.restarts = options.get("initial", 0), 0
 
         def update(self, n: float | None = 1) -> None:
@@ -93,7 +94,7 @@ def progress_bar(report: Callable[[int], None] | None = None) -> Any:
                 raise ConnectionError("The download keeps starting over.")
             if report:
                 report(int(self.received))
-            super().update(n)
+            super().update(n or 0)
 
     return Bar
 

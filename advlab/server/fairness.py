@@ -43,8 +43,8 @@ def rank(job: Claim) -> float:
     return _used(job) + min(job.remaining, HORIZON)
 
 
-def until_its_turn(job: Claim, others: Collection[Claim]) -> float:
-    return sum(_served_before(other, rank(job)) for other in others)
+def until_its_turn(job: Claim, ahead: Collection[Claim]) -> float:
+    return sum(_served_before(other, rank(job)) for other in ahead)
 
 
 def until_its_end(job: Claim, others: Collection[Claim]) -> float:

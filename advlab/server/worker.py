@@ -249,12 +249,13 @@ class Worker(Turns):
     def status(self, run: _Run) -> Status:
         if run.ending:
             return Status(run.ending, run.steps_done, len(run.frames), error=run.error)
-        others = [job for job in self.wanted() if job is not run]
-        ahead = [job for job in others if not job.in_piece and fairness.rank(job) <= fairness.rank(run)]
+        line = sorted(dict.fromkeys([*self.wanted(), run]), key=fairness.rank)
+        others, ahead = [job for job in line if job is not run], line[: line.index(run)]
         if run.steps_done or run.in_piece or len(others) < self._lanes:
             wait = fairness.until_its_end(run, others)
             return Status("running", run.steps_done, len(run.frames), wait_seconds=wait, crowded=bool(others))
-        return Status("waiting", 0, 0, len(ahead) + 1, fairness.until_its_turn(run, others), crowded=True)
+        place = 1 + sum(not job.in_piece for job in ahead)
+        return Status("waiting", 0, 0, place, fairness.until_its_turn(run, ahead), crowded=True)
 
     def wanted(self) -> list[Job]:
         since = time.monotonic() - self.limits.pause_seconds

@@ -143,7 +143,7 @@ def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:
 
 
 def _poll_seconds(status: Status) -> float:
-    """An ask costs the browser and the server a tenth of a second, so the scrubber plays a second's frames at a time."""
+    """An ask costs a tenth of a second, so the scrubber plays a second of frames at a time."""
     if status.state == "waiting":
         return min(max(status.wait_seconds, 0.4), 4)
     usual = 1.5 if status.crowded else 1

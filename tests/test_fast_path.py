@@ -1,0 +1,102 @@
+"""The int8 layers against autograd, and what happens where they can't be trusted."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from advlab import photos
+from advlab.networks import int8, packed, weights
+from advlab.networks.pretrained import Pretrained
+from benchmarks import stock
+from benchmarks.common import last
+from tests.test_networks import gradient
+
+on_x86 = pytest.mark.skipif(not packed.is_supported(), reason="The int8 operators are for x86 processors.")
+
+
+def relative_error(found, truth):
+    assert found.shape == truth.shape
+    return float((found - truth).norm() / truth.norm())
+
+
+def fresh(name="resnet34"):
+    return Pretrained(name, weights.fetch(name), torch.device("cpu"))
+
+
+@on_x86
+@given(st.sampled_from([1, 2, 3, 7]), st.sampled_from([1, 2, 4]), st.integers(7, 40), st.integers(7, 40), st.data())
+def test_a_convolution_of_any_geometry_agrees_with_autograd_both_ways(kernel, stride, height, width, data):
+    padding, random = (data.draw(st.integers(0, kernel - 1)),) * 2, torch.Generator().manual_seed(height)
+    weight, bias = torch.randn(24, 16, kernel, kernel, generator=random), torch.randn(24, generator=random)
+    x = torch.randn(1, 16, height, width, generator=random).relu().contiguous(memory_format=torch.channels_last)
+    truth = functional.conv2d(x.requires_grad_(), weight, bias, stride, padding)
+    slope = torch.randn(truth.shape, generator=random).contiguous(memory_format=torch.channels_last)
+    (back,) = torch.autograd.grad(truth, x, slope)
+    with torch.no_grad():
+        ahead = int8.Convolution(weight, bias, stride, padding, x.shape, x.mean((0, 2, 3)))
+        assert relative_error(ahead(x), truth) < 0.03
+        transposed = int8.Transposed(weight, stride, padding, x.shape, truth.shape)
+        for size in (1, 1e-20):
+            assert relative_error(transposed(slope * size) / size, back) < 0.03
+        assert transposed(slope * 0).abs().max() < 1e-20
+
+
+@on_x86
+def test_a_dense_layer_keeps_the_gradient_of_a_faint_token():
+    random = torch.Generator().manual_seed(0)
+    weight, slope = torch.randn(96, 64, generator=random), torch.randn(1, 20, 96, generator=random)
+    slope[0, 3] *= 1e-6
+    assert relative_error(int8.TransposedDense(weight, 20)(slope)[0, 3], slope[0, 3] @ weight) < 0.03
+
+
+@on_x86
+@pytest.mark.parametrize("name", ["resnet34", "resnet50", "timm/resnet18.a1_in1k"])
+def test_the_twin_is_used_and_points_the_stock_way(name, sign):
+    network = photos.load_network(name, device="cpu")
+    found, truth = gradient(network.fast_logits, sign), gradient(network.logits, sign)
+    assert network.fast_path.nbytes > 0
+    assert 0.85 < torch.cosine_similarity(found, truth, 0) < 0.9999
+    assert float(found.norm() / truth.norm()) == pytest.approx(1, abs=0.1)
+
+
+def _gone(*_):
+    raise AttributeError("This torch has no such operator.")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "fault"),
+    [
+        (int8._Kernel, "__init__", _gone),
+        (packed.Convolution, "__init__", _gone),
+        (int8._Kernel, "__call__", lambda *given, real=int8._Kernel.__call__: real(*given).flip(1)),
+    ],
+    ids=["no int8 operator", "no packing operator", "wrong answers"],
+)
+def test_a_torch_whose_private_operators_differ_gives_the_plain_network(monkeypatch, sign, owner, name, fault):
+    monkeypatch.setattr(owner, name, fault)
+    network = fresh()
+    step = last(photos.pgd(network, sign, 808, steps=8))
+    assert step.success
+    assert np.allclose(step.probabilities, stock.probabilities("resnet34", step.image), atol=1e-3)
+    if owner is int8._Kernel:
+        assert (network.fast_path.nbytes, network.fast_error) == (0, 0)
+
+
+def test_a_picture_s_run_does_not_depend_on_its_batch(network, sign):
+    threads, pictures = torch.get_num_threads(), [sign, photos.sample("cat"), photos.sample("rocket")]
+    together = last(photos.pgd(network, pictures, 808, steps=1))
+    alone = last(photos.pgd(network, pictures[1], 808, steps=1))
+    assert np.mean(np.asarray(together[1].image) == np.asarray(alone.image)) > 0.97
+    assert torch.get_num_threads() == threads
+
+
+def test_steps_near_the_tipping_point_are_within_the_tolerance_and_can_be_pickled(network):
+    steps = list(photos.pgd(network, photos.sample("cat"), 808, 2, 0.25, 16))
+    assert any(0.2 < step.probabilities[808] < 0.8 for step in steps)
+    for step in pickle.loads(pickle.dumps(steps)):
+        assert np.abs(step.probabilities - stock.probabilities("resnet34", step.image)).max() < 0.05

@@ -1,0 +1,110 @@
+"""The server's one budget: networks, pictures being decoded, uploads that wait, and frames."""
+
+import asyncio
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+import pytest
+from PIL import Image
+from starlette.datastructures import UploadFile
+
+from advlab import LabError, photos
+from advlab.networks import decoding, packed, weights
+from advlab.photos.steps import Step
+from advlab.server import frames, host, memory, shelf
+from advlab.ui import spool
+from tests import toys
+from tests.test_networks import gradient
+
+
+@pytest.fixture
+def room_for(monkeypatch):
+    monkeypatch.setattr(shelf, "_shelved", {})
+    monkeypatch.setattr(shelf, "BUSY_SECONDS", 1000)
+    monkeypatch.setattr(memory, "IDLE_SECONDS", 1000)
+    monkeypatch.setattr(memory, "tenants", [])
+    for name in ("resnet34", "deit_tiny"):
+        weights.in_background(name).result.result()
+    return lambda size: monkeypatch.setattr(host, "memory_limit", lambda: memory.OVERHEAD_BYTES + size * 1e6)
+
+
+def test_an_idle_network_makes_room_and_one_in_use_does_not(room_for, sign):
+    room_for(105)
+    first, second = shelf.get("resnet34"), shelf.get("deit_tiny")
+    first.probabilities(sign)
+    with pytest.raises(LabError, match="no memory to spare for DeiT-Tiny"):
+        second.probabilities(sign)
+    first.last_used -= 1000
+    second.probabilities(sign)
+    assert first.nbytes == 0 < second.nbytes
+
+
+def test_the_server_s_budget_does_not_bind_a_notebook(room_for, monkeypatch, sign):
+    room_for(0)
+    monkeypatch.setattr("advlab.networks.loading._loaded", {})
+    with pytest.raises(LabError, match="no memory to spare"):
+        shelf.get("deit_tiny").probabilities(sign)
+    assert photos.load_network("deit_tiny").probabilities(sign).argmax() == 919
+
+
+@pytest.mark.parametrize("megabytes", [100, 400])
+def test_the_twin_is_made_only_under_attack_and_if_it_fits(room_for, sign, megabytes):
+    room_for(megabytes)
+    network = shelf.get("resnet34")
+    network.probabilities(sign)
+    assert not network.drop_fast_path()
+    gradient(network.fast_logits, sign)
+    assert network.drop_fast_path() == (megabytes == 400 and packed.is_supported())
+
+
+def test_a_network_in_mid_run_makes_way_before_a_large_picture_is_decoded(room_for, monkeypatch, sign):
+    room_for(100)
+    monkeypatch.setattr(decoding, "room_for", memory.room_to_decode)
+    network, held, real = shelf.get("resnet34"), [], decoding._loaded
+    run = photos.pgd(network, sign, 808, steps=8)
+    next(run)
+    monkeypatch.setattr(decoding, "_loaded", lambda *given: (held.append(network.nbytes), real(*given))[1])
+    for side in (500, 2500):
+        Image.new("RGB", (side, side), "red").save(file := BytesIO(), "WEBP", method=0)
+        assert photos.read_image(file).getpixel((9, 9))[0] > 250
+    assert held[0] > held[1] == 0
+    assert list(run)[-1].success
+
+
+@pytest.mark.parametrize(("text", "limited"), [("700000000\n", True), ("max\n", False)])
+def test_the_container_s_memory_limit_is_read(monkeypatch, tmp_path, text, limited):
+    (tmp_path / "memory.max").write_text(text)
+    monkeypatch.setattr(host, "_CGROUP_LIMITS", [tmp_path / "memory.max"])
+    assert (host.memory_limit.__wrapped__() == 700_000_000) == limited
+
+
+def test_uploads_wait_outside_memory_and_abandoned_ones_go(monkeypatch):
+    monkeypatch.setattr(UploadFile, "read", UploadFile.read)
+    monkeypatch.setattr(spool, "_waiting", {})
+    monkeypatch.setattr(spool, "MOST_BYTES", 2500)
+    spool.install()
+
+    def send(content):
+        file = SpooledTemporaryFile(10**6)  # noqa: SIM115
+        file.write(content)
+        return asyncio.run(UploadFile(file).read())
+
+    oldest, second, newest = (send(bytes([n]) * 1000) for n in range(3))
+    assert len(newest) < 100
+    assert (spool.content(second), spool.content(newest)) == (b"\1" * 1000, b"\2" * 1000)
+    with pytest.raises(ValueError, match="Send it again"):
+        spool.content(oldest)
+    monkeypatch.setattr(spool, "KEPT_SECONDS", -1)
+    spool.sweep()
+    assert not spool._waiting
+
+
+def test_every_frame_of_a_long_chain_gives_its_very_picture():
+    original, latest = toys.speckle(), None
+    for number in range(1, frames.LONGEST_CHAIN + 5):
+        image = toys.speckle(number)
+        frame = frames.Frame.of(Step(number, image, np.ones(2)), original, after=latest)
+        assert frame.image(original) == frame.alone().image(original) == image
+        assert (frame.previous is None) == (number % frames.LONGEST_CHAIN == 1)
+        latest = frame, image
