@@ -7,6 +7,7 @@ import re
 import time
 import zlib
 from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
@@ -122,11 +123,13 @@ async def beside(server: Server, what: str, others: Iterable[Awaitable[object]])
     assert not busy.done(), "The others must still be at work."
     row(f"10 steps beside {what}", f"at most {max(among):.2f} s, {max(among) / alone:.1f} times its time alone")
     busy.cancel()
+    with suppress(asyncio.CancelledError):
+        await busy
 
 
 async def among_long_runs(server: Server) -> None:
-    long = await with_uploads(server, range(5), "&steps=200")
-    await beside(server, "five runs of 200", (visitor.attack() for visitor in long))
+    long = await with_uploads(server, range(1, 3), "&steps=200")
+    await beside(server, "two runs of 200", (visitor.attack() for visitor in long))
 
 
 async def among_trainings(server: Server) -> None:

@@ -12,6 +12,7 @@ from torch.nn import functional
 from advlab import photos
 from advlab.networks import int8, packed, weights
 from advlab.networks.pretrained import Pretrained
+from advlab.photos import samples
 from benchmarks import stock
 from benchmarks.common import last
 from tests.test_networks import gradient
@@ -56,12 +57,29 @@ def test_a_dense_layer_keeps_the_gradient_of_a_faint_token():
 
 @on_x86
 @pytest.mark.parametrize("name", ["resnet34", "resnet50", "timm/resnet18.a1_in1k"])
-def test_the_twin_is_used_and_points_the_stock_way(name, sign):
+def test_the_twin_is_used_and_points_the_stock_way(name):
     network = photos.load_network(name, device="cpu")
-    found, truth = gradient(network.fast_logits, sign), gradient(network.logits, sign)
+    photo = network.read(samples.path("coffee"))
+    found, truth = gradient(network.fast_logits, photo), gradient(network.logits, photo)
     assert network.fast_path.nbytes > 0
     assert 0.85 < torch.cosine_similarity(found, truth, 0) < 0.9999
     assert float(found.norm() / truth.norm()) == pytest.approx(1, abs=0.1)
+
+
+@on_x86
+def test_no_weights_are_laid_out_again_when_the_cores_are_shared(sign, capfd):
+    network, threads = photos.load_network(device="cpu"), torch.get_num_threads()
+    try:
+        for share in (1, 2):
+            torch.set_num_threads(share)
+            network.probabilities(sign)
+            with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+                network.probabilities(sign)
+    finally:
+        torch.set_num_threads(threads)
+    log = capfd.readouterr().out
+    assert ",convolution," in log
+    assert ",reorder," not in log
 
 
 def _gone(*_):

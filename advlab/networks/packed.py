@@ -34,7 +34,19 @@ class Convolution(nn.Module):
             stock.groups,
         )
         self.geometry: Any = (self.padding, self.stride, self.dilation, self.groups)
-        self.weight = torch.ops.mkldnn._reorder_convolution_weight(stock.weight, *self.geometry, shape)
+        self.shape, self._layouts = shape, dict[int, Tensor]()
+        self.weight = self._layouts[torch.get_num_threads()] = self._laid_out(stock.weight)
+
+    def _laid_out(self, dense: Tensor) -> Any:
+        return torch.ops.mkldnn._reorder_convolution_weight(dense, *self.geometry, self.shape)
+
+    def _for_these_threads(self) -> Tensor:
+        """A few layers want another layout on another number of threads, and converting takes longer than they do."""
+        if (threads := torch.get_num_threads()) not in self._layouts:
+            fresh = self._laid_out(self.weight.to_dense().contiguous(memory_format=torch.channels_last))
+            known = (one for one in list(self._layouts.values()) if _layout(one) == _layout(fresh))
+            self._layouts[threads] = next(known, fresh)
+        return self._layouts[threads]
 
     def forward(self, x: Tensor) -> Any:
         if torch.is_grad_enabled():  # The stock operator, so that all of autograd works.
@@ -42,8 +54,12 @@ class Convolution(nn.Module):
             dense.packed = self.weight
             return functional.conv2d(x, dense, self.bias, self.stride, self.padding, self.dilation, self.groups)
         return torch.ops.mkldnn._convolution_pointwise.default(
-            x, self.weight, self.bias, *self.geometry, "none", [], ""
+            x, self._for_these_threads(), self.bias, *self.geometry, "none", [], ""
         )
+
+
+def _layout(weight: Tensor) -> bytes:
+    return bytes(torch.ops.mkldnn._get_mkldnn_serialized_md(weight).numpy())
 
 
 def sparing_memory() -> AbstractContextManager[None]:
@@ -75,6 +91,7 @@ def pack_in_place(body: nn.Module, shape: tuple[int, int, int]) -> None:
             packed = Convolution(stock, given)
             torch.testing.assert_close(packed(trial), stock(trial), atol=1e-3, rtol=1e-3)
             torch.testing.assert_close(packed.weight.to_dense(), stock.weight, atol=0, rtol=0)
+            _layout(packed.weight)
         except Exception as error:  # The operators are private, and may change in any way.
             logger.warning("Convolutions run without being packed: %r", error)
             return

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 HORIZON = 1.0
+HEAD_START = 0.4  # For a short job once begun, so that one slow step does not send it to the back.
 
 
 @dataclass(eq=False)
@@ -20,6 +21,7 @@ class Share:
 
 class Claim(Protocol):
     share: Share
+    begun: bool
     floor: float  # The clock when it came, so that nobody saves up by staying away.
 
     @property
@@ -40,7 +42,7 @@ def _used(job: Claim) -> float:
 
 
 def rank(job: Claim) -> float:
-    return _used(job) + min(job.remaining, HORIZON)
+    return _used(job) + min(job.remaining, HORIZON) - HEAD_START * (job.begun and job.remaining < HORIZON)
 
 
 def until_its_turn(job: Claim, ahead: Collection[Claim]) -> float:

@@ -27,7 +27,7 @@ class Abandoned(BaseException):
 class Job(ABC):
     def __init__(self, share: fairness.Share | None) -> None:
         self.share, self.floor = share or fairness.Share(), 0.0
-        self.in_piece = False
+        self.begun = self.in_piece = False
         self.spent = 0.0  # On the piece in hand.
         self.resume: threading.Event | None = None  # While it sleeps in the middle of a piece.
 
@@ -120,7 +120,7 @@ class Turns(ABC):
                     self._news.wait(TIDY_SECONDS)
 
     def _run(self, job: Job) -> None:
-        job.in_piece, job.spent = True, 0
+        job.begun, job.in_piece, job.spent = True, True, 0
         self.wake()
         turn = _Turn(self, job)
         token = pausing.turn.set(turn)

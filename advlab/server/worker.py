@@ -251,7 +251,7 @@ class Worker(Turns):
             return Status(run.ending, run.steps_done, len(run.frames), error=run.error)
         line = sorted(dict.fromkeys([*self.wanted(), run]), key=fairness.rank)
         others, ahead = [job for job in line if job is not run], line[: line.index(run)]
-        if run.steps_done or run.in_piece or len(others) < self._lanes:
+        if run.begun or len(others) < self._lanes:
             wait = fairness.until_its_end(run, others)
             return Status("running", run.steps_done, len(run.frames), wait_seconds=wait, crowded=bool(others))
         place = 1 + sum(not job.in_piece for job in ahead)
