@@ -6,6 +6,7 @@ from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from starlette.datastructures import UploadFile
 
@@ -14,6 +15,7 @@ from advlab.networks import decoding, packed, weights
 from advlab.photos.steps import Step
 from advlab.server import frames, host, memory, shelf
 from advlab.ui import spool
+from benchmarks import stock
 from tests import toys
 from tests.test_networks import gradient
 
@@ -108,3 +110,18 @@ def test_every_frame_of_a_long_chain_gives_its_very_picture():
         assert frame.image(original) == frame.alone().image(original) == image
         assert (frame.previous is None) == (number % frames.LONGEST_CHAIN == 1)
         latest = frame, image
+
+
+def test_the_server_s_vgg_takes_what_it_says_and_agrees_with_the_stock_one(room_for, sign):
+    room_for(600)
+    weights.in_background("vgg16").result.result()
+    network = shelf.get("vgg16")
+    for image in (sign, photos.sample("cat")):
+        assert np.abs(network.probabilities(image) - stock.probabilities("vgg16", image)).max() < 2e-4
+    assert torch.cosine_similarity(gradient(network.logits, sign), gradient(stock.network("vgg16"), sign), 0) > 0.999
+    if network.device.type == "cpu":
+        held = [
+            value for part in network.body.modules() for value in [*vars(part).values(), *part._parameters.values()]
+        ]
+        size = sum(value.numel() * value.element_size() for value in held if isinstance(value, torch.Tensor))
+        assert size == pytest.approx(network.nbytes, rel=0.02)

@@ -1,15 +1,17 @@
 """The catalogue's modules, built with their weights."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 import torchvision
-from safetensors.torch import load_file
+from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from advlab.networks import halved
 from advlab.networks.catalogue import Entry
 
 
@@ -40,15 +42,26 @@ class EncoderBlock(nn.Module):
         return x + self.mlp(self.ln_2(x))
 
 
-def build(entry: Entry, weights: Path) -> nn.Module:
+def build(entry: Entry, weights: Path, *, halve: bool = False) -> nn.Module:
     builder = globals().get(entry.builder) or getattr(torchvision.models, entry.builder)
     with torch.device("meta"):  # No time or memory goes on random weights that would be replaced.
         body: nn.Module = builder(**entry.arguments)
     # Read rather than mapped: a mapped file would stay resident beside the folded weights.
-    state = {_renamed(key, entry): value for key, value in load_file(weights, backend="pread").items()}
-    # The file stores VGG's dense layers as convolutions.
-    body.load_state_dict({key: state[key].view_as(own) for key, own in body.state_dict().items()}, assign=True)
+    with safe_open(weights, "pt", backend="pread") as file:
+        keys = {_renamed(key, entry): key for key in file.keys()}  # noqa: SIM118
+        for name, layer in list(body.named_modules()):
+            if halve and isinstance(layer, nn.Linear) and layer.weight.numel() >= halved.LEAST_WEIGHTS:
+                rows = partial(_rows, weights, keys[f"{name}.weight"])
+                body.set_submodule(name, halved.Dense(rows, layer.weight.shape))
+        # The file stores VGG's dense layers as convolutions.
+        state = {key: file.get_tensor(keys[key]).view_as(own) for key, own in body.state_dict().items()}
+    body.load_state_dict(state, assign=True)
     return body.eval()
+
+
+def _rows(weights: Path, key: str, part: slice) -> Any:
+    with safe_open(weights, "pt") as file:  # Mapped, and only for as long as these rows are wanted.
+        return file.get_slice(key)[part]
 
 
 def folded(body: nn.Module) -> nn.Module:

@@ -26,6 +26,7 @@ class Entry:
     std: tuple[float, ...] = imagenet.STD
     arguments: dict[str, Any] = field(default_factory=dict)
     renames: dict[str, str] = field(default_factory=dict)  # From the file's key names to torchvision's.
+    large_dense_weights: int = 0  # A server keeps these in 16 bits.
 
     @cached_property
     def description(self) -> Description:
@@ -76,6 +77,7 @@ NETWORKS = {
         file_bytes=553_432_986,
         sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
         builder="vgg16",
+        large_dense_weights=(512 * 7 * 7 + 4096) * 4096,
         layers=tuple(f"features.{index}" for index in (3, 8, 15, 22, 29)),
         renames={
             "pre_logits.fc1": "classifier.0",

@@ -22,6 +22,10 @@ MOST_NOISE = 0.1  # In logits, on a clean picture.
 # Along an attack the error in log odds grows to many times that noise. docs/methods.md has the measurements.
 NOISE_TO_ERROR = 14
 PICTURES = ("cat.png", "coffee.png", "flower.png", "temple.png", "rocket.png")  # One to check, and the rest to adjust.
+BUILDING_BYTES = 80 * 10**6
+
+# Whoever finds a twin being made goes on in floats meanwhile.
+_one_at_a_time = threading.Lock()
 
 Run = Callable[[nn.Module, Tensor], Tensor]
 
@@ -35,14 +39,14 @@ class _Twin:
 class FastPath:
     def __init__(self, has_room: Callable[[int], bool] = lambda _: True) -> None:
         """`has_room` is asked for the twin's bytes before it is made."""
-        self._has_room, self._lock = has_room, threading.Lock()
+        self._has_room, self._reserved = has_room, 0
         self._twin: _Twin | None = None
         self._possible, self._drops = packed.is_supported(), 0
         self.error = 0.0
 
     @property
     def nbytes(self) -> int:
-        return twin.nbytes if (twin := self._twin) else 0
+        return twin.nbytes if (twin := self._twin) else self._reserved
 
     def drop(self) -> bool:
         """Whether there was a twin."""
@@ -51,16 +55,26 @@ class FastPath:
 
     def logits(self, network: Network, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
         """`run` gives a module's logits for a batch in 0-1."""
-        drops = self._drops
-        if self._twin is None and self._suits(network) and self._has_room(_most_bytes(module)):
-            with pausing.aside(), self._lock:
-                if self._twin is None and self._possible:
-                    made = self._checked(network, module, run)
-                    self._possible, self._twin = made is not None, made if drops == self._drops else None
+        if self._twin is None and self._suits(network) and _one_at_a_time.acquire(blocking=False):
+            try:
+                self._build(network, module, run)
+            finally:
+                _one_at_a_time.release()
         if (twin := self._twin) is None or not len(batch):
             with packed.sparing_memory():
                 return run(module, batch)
         return lanes.each_picture(partial(run, twin.module), batch)
+
+    def _build(self, network: Network, module: nn.Module, run: Run) -> None:
+        drops, size = self._drops, _most_bytes(module) + BUILDING_BYTES
+        if self._twin is None and self._has_room(size):
+            self._reserved = size
+            try:
+                with pausing.aside():
+                    made = self._checked(network, module, run)
+                    self._possible, self._twin = made is not None, made if drops == self._drops else None
+            finally:
+                self._reserved = 0
 
     def _suits(self, network: Network) -> bool:
         return self._possible and network.device.type == "cpu" and network.size[0] * network.size[1] >= LEAST_PIXELS

@@ -31,8 +31,8 @@ class Pretrained(Network):
         return self._body
 
     @torch.inference_mode(False)
-    def _built(self) -> nn.Module:
-        body = architectures.folded(self.stock_module()).to(self.device)
+    def _built(self, *, halve: bool = False) -> nn.Module:
+        body = architectures.folded(architectures.build(self._entry, self._file, halve=halve)).to(self.device)
         if self.device.type == "cpu" and self._entry.packs:
             packed.pack_in_place(body, (self.channels, *self.size))
         return body

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 MOST_DESCRIPTORS = 10240  # As many as macOS allows.
+# M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Most of a ResNet's activations stay in the heap.
+_MALLOC_OPTIONS = {-8: 1, -3: 2**20, -1: 64 * 2**20}
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -22,8 +24,20 @@ def memory_limit() -> int:
 
 def return_freed_memory() -> None:
     """Small frames kept among an attack's large buffers stop glibc from returning the gaps by itself."""
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+def keep_the_heap_small() -> None:
+    """Left alone, glibc keeps a heap for each thread, and every heap as large as its largest pass ever was."""
+    if glibc := _glibc():
+        for option, value in _MALLOC_OPTIONS.items():
+            glibc.mallopt(option, value)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if sys.platform == "linux" and platform.libc_ver()[0] == "glibc" else None
 
 
 def cores() -> int:

@@ -10,8 +10,8 @@ from typing import Protocol
 
 from advlab.server import host
 
-# All four photo networks fit, or the smaller three with their fast paths. The process then stays under 2.0 GB.
-BUDGET_BYTES = 800 * 10**6
+# All four photo networks fit, or any three with their fast paths. The process then stays under 2.0 GB.
+BUDGET_BYTES = 600 * 10**6
 # What a container must hold besides: the libraries, the frames and the attacks' activations.
 OVERHEAD_BYTES = 900 * 10**6
 # What has been used more lately than this is in use, and makes way only for a picture, and only for a while.

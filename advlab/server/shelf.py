@@ -21,6 +21,7 @@ class Shelved(Pretrained):
     def __init__(self, name: str) -> None:
         self._name, self.last_used = name, time.monotonic()
         super().__init__(name, weights.fetched(name), devices.choose(offer.device).device, memory.has_room_for_a_luxury)
+        self._size = self._entry.file_bytes - 2 * self._entry.large_dense_weights
 
     @property
     def body(self) -> nn.Module:
@@ -34,7 +35,7 @@ class Shelved(Pretrained):
     def _load(self) -> None:
         if self._body is not None:
             return
-        self._file, size = weights.fetched(self._name), self._entry.file_bytes
+        self._file, size = weights.fetched(self._name), self._size
         for tenant in memory.tenants if not memory.make_room(size, _is_unused) else ():
             tenant.drop_fast_path()
         if not memory.make_room(size, _is_unused):
@@ -42,12 +43,12 @@ class Shelved(Pretrained):
                 f"This server has no memory to spare for {self._entry.title} ({self._entry.megabytes} MB). "
                 "Choose a smaller network, or try again when it is less busy."
             )
-        self._body = self._built()
+        self._body = self._built(halve=self.device.type == "cpu")
         host.return_freed_memory()
 
     @property
     def nbytes(self) -> int:
-        return 0 if self._body is None else self._entry.file_bytes + self.fast_path.nbytes
+        return 0 if self._body is None else self._size + self.fast_path.nbytes
 
     def drop_fast_path(self) -> bool:
         return self.fast_path.drop()

@@ -5,6 +5,7 @@ and another thread takes the lane.
 """
 
 import atexit
+import math
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -90,8 +91,9 @@ class Turns(ABC):
     def _next(self) -> Job | None:
         if self._closing:
             return None
-        may_pause = len(self._asleep) < MOST_PAUSED
-        fresh = [job for job in self.wanted() if not job.in_piece and (may_pause or job.piece_seconds < SLICE_SECONDS)]
+        paused = len(self._asleep) + self._aside
+        longest = math.inf if paused < MOST_PAUSED else SLICE_SECONDS if paused < 2 * MOST_PAUSED else 0
+        fresh = [job for job in self.wanted() if not job.in_piece and job.piece_seconds < longest]
         return min([*self._asleep, *fresh], key=lambda job: (not job.ended, fairness.rank(job)), default=None)
 
     def _ways(self) -> int:
@@ -172,7 +174,7 @@ class _Turn:
             return
         if job.ended or turns._closing:
             raise Abandoned
-        if time.monotonic() - self._began < SLICE_SECONDS and len(turns._running) <= self._ways:
+        if time.monotonic() - self._began < SLICE_SECONDS * self._ways and len(turns._running) <= self._ways:
             return
         with turns.lock:
             self.charge()

@@ -23,6 +23,7 @@ def begin() -> None:
         # Each visitor has a thread already, and a pool of spinning BLAS threads would only slow the worker.
         threadpool_limits(1, "blas")
         host.allow_more_descriptors()
+        host.keep_the_heap_small()
         spool.install()
         decoding.room_for = memory.room_to_decode
         threading.Thread(target=_give_memory_back, name="advlab-upkeep", daemon=True).start()
