@@ -9,8 +9,7 @@ from functools import cache
 from pathlib import Path
 
 MOST_DESCRIPTORS = 10240  # As many as macOS allows.
-# M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Most of a ResNet's activations stay in the heap.
-_MALLOC_OPTIONS = {-8: 1, -3: 2**20, -1: 64 * 2**20}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -28,11 +27,12 @@ def return_freed_memory() -> None:
         glibc.malloc_trim(0)
 
 
-def keep_the_heap_small() -> None:
-    """Left alone, glibc keeps a heap for each thread, and every heap as large as its largest pass ever was."""
+def tune_the_heap(*, thrifty: bool) -> None:
+    """One heap for all threads. When `thrifty`, large tensors stay out of it: a tenth slower, but it leaves no gaps."""
     if glibc := _glibc():
-        for option, value in _MALLOC_OPTIONS.items():
-            glibc.mallopt(option, value)
+        glibc.mallopt(_M_ARENA_MAX, 1)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+        glibc.mallopt(_M_MMAP_THRESHOLD, (1 if thrifty else 32) * 2**20)
 
 
 @cache

@@ -14,6 +14,7 @@ from advlab.ui import spool
 LOOK_SECONDS = 0.2
 COLLECTION_SECONDS = 30
 SLACK_BYTES = 64 * 10**6
+TIGHT_BYTES = 1250 * 10**6
 
 _begun = threading.Lock()
 
@@ -23,7 +24,7 @@ def begin() -> None:
         # Each visitor has a thread already, and a pool of spinning BLAS threads would only slow the worker.
         threadpool_limits(1, "blas")
         host.allow_more_descriptors()
-        host.keep_the_heap_small()
+        host.tune_the_heap(thrifty=False)
         spool.install()
         decoding.room_for = memory.room_to_decode
         threading.Thread(target=_give_memory_back, name="advlab-upkeep", daemon=True).start()
@@ -42,3 +43,4 @@ def _give_memory_back() -> None:
         if due or process.memory_info().rss > floor + SLACK_BYTES:
             host.return_freed_memory()
             floor = process.memory_info().rss
+            host.tune_the_heap(thrifty=floor > min(TIGHT_BYTES, 0.6 * host.memory_limit()))
