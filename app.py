@@ -7,13 +7,20 @@ from advlab.digits.specimen import Specimen
 from advlab.ui import shell
 from advlab.ui.digit_lab import player
 from advlab.ui.home import HomeLink
+from advlab.ui.photo_lab import recording
 
 with shell.page("Adversarial Lab", HomeLink):
+    st.subheader("You still see a stop sign. The network doesn't.", anchor=False)
+    st.fragment(recording.show)()
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        shell.link_to("stop_sign", "**Try it on your own picture**", icon=":material/arrow_forward:")
+        st.caption(f"A recording of a real attack: {recording.recipe().means}.", width="content")
     st.markdown(
-        "#### You still see the same digit. The model doesn't.\n"
-        "An **adversarial example** is a picture changed a little, on purpose, so that a classifier gets it "
-        "wrong. Drag the handle: **ε** is the most that any pixel may change, in grey levels out of 255."
+        "An **adversarial example** is a picture changed a little, on purpose, so that a classifier gets it wrong."
     )
+
+    st.subheader("It works on the simplest model too", anchor=False)
+    st.markdown("Drag the handle: **ε** is the most that any pixel may change, in grey levels out of 255.")
     player.epsilon_scrubber(Specimen.pick(digits.load(), player.SHOWPIECE), "fgsm", HomeLink.epsilon, download=False)
 
     st.subheader("Follow the story", anchor=False)

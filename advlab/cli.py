@@ -12,6 +12,8 @@ from advlab.networks import catalogue, weights
 from advlab.server import offer
 from advlab.ui import address
 
+LESSON_NETWORKS = ("resnet34", "resnet50", "deit_tiny")
+
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="advlab", description="Open the Adversarial Lab dashboard.")
@@ -26,7 +28,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--device", help="where networks run, such as cpu or cuda:1 (default: the best that works)")
     commands = parser.add_subparsers(dest="command")
     fetch = commands.add_parser("download", help="fetch the networks' weights")
-    fetch.add_argument("networks", nargs="*", help=f"any of {', '.join(catalogue.PHOTO_NETWORKS)} (default: all)")
+    fetch.add_argument(
+        "networks", nargs="*", help=f"any of {', '.join(catalogue.PHOTO_NETWORKS)} (default: all but vgg16)"
+    )
     check = commands.add_parser("evaluate", help="measure a model's robust accuracy on a folder of pictures")
     check.add_argument("model", metavar="MODEL", help="a name from the catalogue, or what --model takes")
     check.add_argument(
@@ -41,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
 
     if options.command == "download":
-        download(options.networks or list(catalogue.PHOTO_NETWORKS))
+        download(options.networks or list(LESSON_NETWORKS))
     elif options.command == "evaluate":
         try:
             evaluate(options)
@@ -103,15 +107,17 @@ def serve(host: str, port: int, *, browser: bool) -> None:
     from streamlit.web import cli
 
     options = [f"--server.address={host}", f"--server.port={port}", f"--server.headless={not browser}"]
-    if room := address.for_the_room(host):
+    if rooms := address.for_the_room(host):
         import segno
 
-        url = f"http://{room}:{port}"
+        url, *others = (f"http://{room}:{port}" for room in rooms)
         print(f"Students on this network can open {url}", flush=True)
-        segno.make_qr(url).terminal(compact=True)
+        segno.make_qr(url).terminal(sys.stdout, compact=sys.stdout.encoding.lower().startswith("utf"))
+        if others:
+            print(f"If that is not the room's network, as with a VPN, try {' or '.join(others)}")
         sys.stdout.flush()
         # Given an address, Streamlit does not ask an outside service for this machine's public one.
-        options.append(f"--browser.serverAddress={room}")
+        options.append(f"--browser.serverAddress={rooms[0]}")
     cli.main(["run", str(ROOT / "app.py"), *options], prog_name="advlab")
 
 

@@ -140,7 +140,9 @@ async def among_trainings(server: Server) -> None:
 async def among_drags(server: Server) -> None:
     async def drag(visitor: Visitor) -> None:
         while True:
-            await visitor.tell("placer", {"x": random.uniform(0.3, 0.7), "y": random.uniform(0.3, 0.7), "side": 0.3})
+            await visitor.tell(
+                "placer", {"x": random.uniform(0.3, 0.7), "y": random.uniform(0.3, 0.7), "side": 0.3, "turn": 0}
+            )
 
     await beside(server, "three visitors dragging stickers", map(drag, await arrive(server, "sticker", [""] * 3)))
 

@@ -127,9 +127,9 @@ def test_others_go_on_while_a_network_is_loaded(worker):
         with pausing.aside():
             return loaded.wait(30)
 
-    loading = worker.call(load)
+    loading = [worker.call(load) for _ in range(10)]
     worker.call(loaded.set).result(30)
-    assert loading.result(30)
+    assert all(one.result(30) for one in loading)
 
 
 MID_RUN = """

@@ -74,6 +74,15 @@ def test_a_network_in_mid_run_makes_way_before_a_large_picture_is_decoded(room_f
     assert list(run)[-1].success
 
 
+def test_a_network_that_is_let_go_while_it_records_still_gives_its_layers(room_for, sign):
+    room_for(400)
+    network = shelf.get("resnet34")
+    with network.recording() as outputs:
+        network.unload()
+        network.logits(stock.batch(sign))
+    assert tuple(outputs) == network.layers
+
+
 @pytest.mark.parametrize(("text", "limited"), [("700000000\n", True), ("max\n", False)])
 def test_the_container_s_memory_limit_is_read(monkeypatch, tmp_path, text, limited):
     (tmp_path / "memory.max").write_text(text)

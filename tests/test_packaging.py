@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from advlab import ROOT, cli
+from advlab import ROOT
 from advlab.networks.decoding import MAX_MEGABYTES
 from benchmarks.dashboard import serve
 from benchmarks.visitor import Visitor
@@ -82,14 +82,3 @@ print([name for name in sys.modules if name.startswith(("advlab.ui", "streamlit"
 """
     printed = subprocess.check_output([sys.executable, "-Xutf8", "-c", program], cwd=ROOT, encoding="utf-8")
     assert printed.splitlines() == ["“sombrero” ε = 8, 10 steps True False", "True True", "[]"]
-
-
-def test_serving_a_room_prints_its_address_and_a_code(monkeypatch, capsys):
-    started = []
-    monkeypatch.setattr("streamlit.web.cli.main", lambda arguments, **_: started.extend(arguments))
-    monkeypatch.setattr("advlab.ui.address.for_the_room", {"0.0.0.0": "192.168.1.5"}.get)
-    cli.serve("0.0.0.0", 9000, browser=False)
-    address, *code = capsys.readouterr().out.splitlines()
-    assert address.endswith("http://192.168.1.5:9000")
-    assert len(code) > 12
-    assert {"--server.address=0.0.0.0", "--browser.serverAddress=192.168.1.5"} <= set(started)

@@ -43,7 +43,7 @@ def test_after_the_download_command_the_hub_is_not_needed(hub):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("unreachable", "did not answer"), ("refuses", "did not answer"), ("cuts", "broke off"), ("garbles", "damaged")],
+    [("unreachable", "did not answer"), ("refuses", "refused it"), ("cuts", "broke off"), ("garbles", "damaged")],
 )
 def test_a_fault_gets_a_plain_message_and_a_retry_works(hub, fault, cause, tmp_path):
     hub.fault = fault

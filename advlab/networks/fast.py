@@ -24,7 +24,6 @@ NOISE_TO_ERROR = 14
 PICTURES = ("cat.png", "coffee.png", "flower.png", "temple.png", "rocket.png")  # One to check, and the rest to adjust.
 BUILDING_BYTES = 80 * 10**6
 
-# Whoever finds a twin being made goes on in floats meanwhile.
 _one_at_a_time = threading.Lock()
 
 Run = Callable[[nn.Module, Tensor], Tensor]
@@ -55,26 +54,21 @@ class FastPath:
 
     def logits(self, network: Network, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
         """`run` gives a module's logits for a batch in 0-1."""
-        if self._twin is None and self._suits(network) and _one_at_a_time.acquire(blocking=False):
-            try:
+        if self._twin is None and self._suits(network) and (self._reserved or self._has_room(_most_bytes(module))):
+            with pausing.aside(), _one_at_a_time:
                 self._build(network, module, run)
-            finally:
-                _one_at_a_time.release()
         if (twin := self._twin) is None or not len(batch):
             with packed.sparing_memory():
                 return run(module, batch)
         return lanes.each_picture(partial(run, twin.module), batch)
 
     def _build(self, network: Network, module: nn.Module, run: Run) -> None:
-        drops, size = self._drops, _most_bytes(module) + BUILDING_BYTES
-        if self._twin is None and self._has_room(size):
+        drops, size = self._drops, _most_bytes(module)
+        if self._twin is None and self._possible and self._has_room(size):
             self._reserved = size
-            try:
-                with pausing.aside():
-                    made = self._checked(network, module, run)
-                    self._possible, self._twin = made is not None, made if drops == self._drops else None
-            finally:
-                self._reserved = 0
+            made = self._checked(network, module, run)
+            self._possible, self._twin = made is not None, made if drops == self._drops else None
+            self._reserved = 0
 
     def _suits(self, network: Network) -> bool:
         return self._possible and network.device.type == "cpu" and network.size[0] * network.size[1] >= LEAST_PIXELS
@@ -102,7 +96,7 @@ class FastPath:
 def _most_bytes(module: nn.Module) -> int:
     """A byte for each way through a convolution, and some more where it has a stride."""
     kinds = (nn.Conv2d, packed.Convolution)
-    return sum(9 * part.weight.numel() // 4 for part in module.modules() if isinstance(part, kinds))
+    return BUILDING_BYTES + sum(9 * part.weight.numel() // 4 for part in module.modules() if isinstance(part, kinds))
 
 
 @torch.enable_grad()

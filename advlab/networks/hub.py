@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -90,7 +91,9 @@ def _download(name: str) -> Path:
         try:
             weights.knock(name, "config.json")
         except Exception:
-            return snapshot(local_files_only=True)
+            with suppress(OSError):
+                return snapshot(local_files_only=True)
+            raise
         return snapshot(tqdm_class=weights.progress_bar())
     except Exception as error:  # The hub client raises its own errors, its HTTP library's and the system's.
         raise LabError(

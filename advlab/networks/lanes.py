@@ -1,5 +1,6 @@
 """The pictures of a batch, one to a core. That spares the cores from waiting for each other at every layer."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -27,17 +28,19 @@ def _lanes() -> int:
 
 
 def _mapped(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
-    threads = torch.get_num_threads()
+    threads, count = torch.get_num_threads(), min(_lanes(), len(arguments[0]))
+    narrowed = threading.Barrier(count + 1)
 
-    def narrow(share: int) -> None:
+    def narrow() -> None:
         torch.get_num_threads()  # A new thread takes the process's count at its first call, so that comes first.
-        torch.set_num_threads(share)
+        torch.set_num_threads(threads // count)
+        narrowed.wait(timeout=60)
 
-    try:
-        with ThreadPoolExecutor(_lanes(), initializer=narrow, initargs=(threads // _lanes(),)) as lanes:
-            return list(lanes.map(function, *arguments))
-    finally:
-        torch.set_num_threads(threads)
+    with ThreadPoolExecutor(count, initializer=narrow) as lanes:
+        found = lanes.map(function, *arguments)
+        narrowed.wait()
+        torch.set_num_threads(threads)  # Narrowing changed the process's count too.
+        return list(found)
 
 
 class _InLanes(torch.autograd.Function):

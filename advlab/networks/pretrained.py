@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from torch import Tensor, nn
 from advlab.networks import architectures, catalogue, devices, lanes, packed
 from advlab.networks.base import Network, Normalise, recorded
 from advlab.networks.fast import FastPath
+
+# A server may load a network anew at any moment, and the new body would not have the hooks.
+_hooked: ContextVar[dict[Network, nn.Module]] = ContextVar("hooked")
 
 
 class Pretrained(Network):
@@ -46,7 +50,7 @@ class Pretrained(Network):
         return architectures.build(self._entry, self._file)
 
     def logits(self, batch: Tensor) -> Tensor:
-        body = self.body
+        body = self._running_module()
         with devices.full_precision(self.device):
             plainly_asked = not torch.is_grad_enabled() and recorded.get() is None
             if plainly_asked and len(batch) > 1 and self._entry.packs and self.device.type == "cpu":
@@ -67,8 +71,12 @@ class Pretrained(Network):
 
     @contextmanager
     def recording(self) -> Iterator[dict[str, Tensor]]:
-        with super().recording() as outputs, packed.sparing_memory():
-            yield outputs
+        token = _hooked.set({self: self.body})
+        try:
+            with super().recording() as outputs, packed.sparing_memory():
+                yield outputs
+        finally:
+            _hooked.reset(token)
 
     def _running_module(self) -> nn.Module:
-        return self.body
+        return _hooked.get({}).get(self) or self.body

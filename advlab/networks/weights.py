@@ -69,6 +69,11 @@ def cause_of(error: BaseException) -> str:
         return "the server's disk is full"
     if among(errno.EACCES, errno.EROFS):
         return "the server's cache folder is not writable"
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status in (401, 403, 404):
+        return "huggingface.co has no such public model, or refused it"
+    if status == 429:
+        return "huggingface.co has had too many requests from this address"
     return "huggingface.co did not answer, or broke off"
 
 

@@ -56,7 +56,7 @@ class Batch:
     def unchecked(self, number: int, image: Image.Image, quick: Probabilities, **fields: Any) -> Step:
         """An error in log odds moves p by about p(1 − p) times as much. If that is too far, a reader gets float32's."""
         doubtful = (quick * (1 - quick)).max() * self.network.fast_error > MID_RUN_TOLERANCE
-        return Step(number, image, partial(self.network.probabilities, image) if doubtful else quick, **fields)
+        return Step(number, image, partial(self.network.probabilities, image.copy()) if doubtful else quick, **fields)
 
     def checked(self, row: int, number: int, image: Image.Image, exact: Probabilities, **fields: Any) -> Step:
         judgement = judge(self.images[row], image, exact, self.goals[row], self.budgets[row])

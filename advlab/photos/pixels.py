@@ -80,14 +80,27 @@ def sticker_side(area: float, size: tuple[int, int]) -> int:
     return min(math.floor(math.sqrt(area * size[0] * size[1])), *size)
 
 
-def with_sticker(image: Image.Image, sticker: Image.Image, centre: tuple[float, float]) -> Image.Image:
-    """The sticker pasted upright, as near `centre` (x and y from 0 to 1) as keeps it on the picture."""
+def sticker_layer(
+    size: tuple[int, int], sticker: Image.Image, centre: tuple[float, float], turn: float = 0, scale: float = 1
+) -> Image.Image:
+    """The sticker on a clear sheet, turned clockwise in degrees, as near `centre` as would keep it upright on that."""
+    side = min(max(round(sticker.width * scale), 1), *size)
     left, top = (
-        min(max(round(at * length - sticker.width / 2), 0), length - sticker.width)
-        for at, length in zip(centre, image.size, strict=True)
+        min(max(round(at * length - side / 2), 0), length - side) for at, length in zip(centre, size, strict=True)
     )
-    result = image.copy()
-    result.paste(sticker, (left, top))
+    layer = Image.new("RGBA", (size[0] + 2, size[1] + 2))  # With a margin, so that an edge is smoothed too.
+    layer.paste(sticker.resize((side, side), Image.Resampling.BILINEAR), (left + 1, top + 1))
+    if turn:
+        layer = layer.rotate(-turn, Image.Resampling.BILINEAR, center=(left + 1 + side / 2, top + 1 + side / 2))
+    return layer.crop((1, 1, size[0] + 1, size[1] + 1))
+
+
+def with_sticker(
+    image: Image.Image, sticker: Image.Image, centre: tuple[float, float], turn: float = 0, scale: float = 1
+) -> Image.Image:
+    """`centre` is x and y from 0 to 1. Upright and at its own size, the sticker keeps its very pixels."""
+    layer, result = sticker_layer(image.size, sticker, centre, turn, scale), image.copy()
+    result.paste(layer.convert(image.mode), mask=layer)
     return result
 
 

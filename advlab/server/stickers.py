@@ -38,8 +38,8 @@ class Sticker:
     def has_seen(self, picture: Picture) -> bool:
         return _name(picture) in self.learnt_on
 
-    def on(self, picture: Picture, centre: tuple[float, float]) -> Picture:
-        scene = picture.changed_to(with_sticker(picture.image, self.image, centre))
+    def on(self, picture: Picture, centre: tuple[float, float], turn: float, scale: float) -> Picture:
+        scene = picture.changed_to(with_sticker(picture.image, self.image, centre, turn, scale))
         return scene if self.public else scene.private()
 
     def png(self) -> bytes:

@@ -93,7 +93,7 @@ class Turns(ABC):
             return None
         paused = len(self._asleep) + self._aside
         longest = math.inf if paused < MOST_PAUSED else SLICE_SECONDS if paused < 2 * MOST_PAUSED else 0
-        fresh = [job for job in self.wanted() if not job.in_piece and job.piece_seconds < longest]
+        fresh = [job for job in self.wanted() if not job.in_piece and job.piece_seconds <= longest]
         return min([*self._asleep, *fresh], key=lambda job: (not job.ended, fairness.rank(job)), default=None)
 
     def _ways(self) -> int:

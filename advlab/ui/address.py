@@ -1,16 +1,17 @@
-"""The address at which other devices in the room reach this server."""
+"""The addresses at which other devices in the room may reach this server."""
 
 import socket
+from contextlib import suppress
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def for_the_room(host: str | None) -> str | None:
-    """None if the server listens to this machine alone, or the machine is on no network."""
+def for_the_room(host: str | None) -> list[str]:
+    """The likeliest first. Empty if the server listens to this machine alone, or the machine is on no network."""
     if host in LOOPBACK:
-        return None
+        return []
     if host and host not in ("0.0.0.0", "::"):
-        return host
+        return [host]
 
     import psutil
 
@@ -21,5 +22,13 @@ def for_the_room(host: str | None) -> str | None:
         for entry in psutil.net_if_addrs().get(name, [])
         if entry.family == socket.AF_INET and not entry.address.startswith(("127.", "169.254."))
     ]
-    # Rooms mostly use 192.168 or 10, and container bridges mostly 172.
-    return min(addresses, key=lambda found: (found.startswith("172."), found[:4] != "192."), default=None)
+    # With no route out, rooms mostly use 192.168 or 10, and container bridges mostly 172.
+    routed = _on_the_default_route()
+    return sorted(addresses, key=lambda found: (found != routed, found.startswith("172."), found[:4] != "192."))
+
+
+def _on_the_default_route() -> str | None:
+    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect(("192.0.2.1", 9))  # An address kept for documentation. This picks a route and sends nothing.
+        return str(probe.getsockname()[0])
+    return None

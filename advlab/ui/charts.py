@@ -20,6 +20,12 @@ TEMPLATE = {
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
     }
 }
+_SAVING = {
+    "displayModeBar": True,
+    "displaylogo": False,
+    "modeBarButtons": [["toImage"]],
+    "toImageButtonOptions": {"filename": "chart", "width": 800, "height": 450, "scale": 2.4},
+}
 EPSILON_AXIS = "Budget ε, in grey levels out of 255"
 SHARE = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 
@@ -62,7 +68,7 @@ def show(
     alt: str,
     x: Spec,
     y: Spec,
-    height: int = 360,
+    height: int = 280,
     rules: Sequence[Spec] = (),
     layout: Spec | None = None,
 ) -> None:
@@ -75,17 +81,18 @@ def show(
         "template": TEMPLATE,
         "xaxis": x,
         "yaxis": y,
+        "dragmode": False,  # Or a swipe that starts on the chart would not scroll the page.
         "shapes": rules,
         "font": font,
         "legend": {"font": font},
     }
     # Checking a figure against Plotly's schema takes longer than computing it.
     figure = go.Figure(list(traces), base | (layout or {}), _validate=False)
-    st.plotly_chart(figure, height=round(height * scale), config={"displayModeBar": False}, alt=alt)
+    st.plotly_chart(figure, height=round(height * scale), config=_SAVING, alt=alt)
 
 
 def accuracy(
-    traces: Iterable[Spec], alt: str, *, epsilon: int | None = None, x: str = EPSILON_AXIS, height: int = 360
+    traces: Iterable[Spec], alt: str, *, epsilon: int | None = None, x: str = EPSILON_AXIS, height: int = 280
 ) -> None:
     rules = [] if epsilon is None else [rule("x", epsilon, f" ε = {epsilon}")]
     y = {"title": "Digits read correctly", **SHARE, "hoverformat": ".1%"}

@@ -129,7 +129,7 @@ class Choice(Field[T]):
         return self._control("slider", lambda key, shown: st.select_slider(label, list(self._by_title), shown, key=key))
 
     def segments(self, label: str, **options: Any) -> T:
-        options |= {"required": True, "wrap": True}
+        options = {"required": True, "wrap": True} | options
         return self._control(
             "segments",
             lambda key, shown: st.segmented_control(label, list(self._by_title), default=shown, key=key, **options),

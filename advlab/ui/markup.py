@@ -79,11 +79,11 @@ def _figure(item: Figure) -> str:
     )
 
 
-def cards(items: Iterable[tuple[str, Image.Image, Sequence[Bar]]], rem: float = 9) -> None:
-    """Pictures, each with a title and what a network makes of it."""
+def cards(items: Iterable[tuple[str, Image.Image, Sequence[Bar | str]]], rem: float = 16) -> None:
+    """Pictures, each with a title and what a network makes of it. A string among the bars is a heading."""
     body = "".join(
         f'<div class="lab-card"><strong>{escape(title)}</strong>'
-        f"{_figure(Figure(image, '', alt=title))}{_bars(answers)}</div>"
+        f"{_figure(Figure(image, '', alt=title or 'The picture'))}{_bars(answers)}</div>"
         for title, image, answers in items
     )
     st.html(f'<div class="lab-cards" style="--picture:{rem}rem">{body}</div>')
@@ -93,11 +93,13 @@ def bars(answers: Sequence[Bar]) -> None:
     st.html(_bars(answers))
 
 
-def _bars(answers: Sequence[Bar]) -> str:
+def _bars(answers: Sequence[Bar | str]) -> str:
     rows = "".join(
-        f'<div class="lab-bar {role}" style="--share:{share:.2%}">'
-        f"<span>{escape(name)}</span><span>{escape(text)}</span></div>"
-        for name, share, text, role in answers
+        f"<strong>{escape(one)}</strong>"
+        if isinstance(one, str)
+        else f'<div class="lab-bar {one.role}" style="--share:{one.share:.2%}">'
+        f"<span>{escape(one.name)}</span><span>{escape(one.text)}</span></div>"
+        for one in answers
     )
     return f'<div class="lab-bars">{rows}</div>'
 

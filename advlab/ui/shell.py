@@ -3,13 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
-from urllib.parse import urlencode, urlsplit
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from advlab import ASSETS, LabError
-from advlab.ui import address, inputs, location, markup, memo, projector, runs, storage, theme, upkeep, work
+from advlab.ui import inputs, layout, location, markup, memo, projector, runs, sharing, storage, theme, upkeep, work
+from advlab.ui.components import declare
 from advlab.ui.fields import Choice
 from advlab.ui.links import Link
 from advlab.ui.papers import PAPERS
@@ -30,9 +29,12 @@ PAGES = {
     "challenges": Page("Challenges"),
 }
 
+_finder = declare("finder")
+
 
 @contextmanager
 def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> Iterator[None]:
+    st.set_option("client.showErrorDetails", "none")  # Community Cloud overrides the configuration file.
     upkeep.begin()
     st.set_page_config(f"{title} · Adversarial Lab", str(ASSETS / "icon.svg"), layout="wide")
     if location.follow(link.path, link.read):
@@ -60,24 +62,27 @@ def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> I
 
 
 def _header(title: str, link: type[Link], chapters: Choice[str] | None) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", key="navigation", gap="xsmall"):
-        for path, other in PAGES.items():
-            link_to(path, other.title)
-        st.space("stretch")
+    with st.container(horizontal=True, vertical_alignment="center", key="top", gap="xsmall", wrap=False):
+        with st.container(horizontal=True, key="navigation", gap="xxsmall", wrap=False):
+            for path, other in PAGES.items():
+                with st.container(key=f"page_{path}{'_open' * (path == link.path)}", width="content"):
+                    link_to(path, other.title)
         projector.SWITCH.toggle("Projector")
-        with st.popover("Share this view", key="share", on_change="rerun", size="small") as popover:
-            if popover.open:
-                _share(link)
+        share = st.popover("Share this view", icon=":material/qr_code:", key="share", on_change="rerun", size="small")
+        if share.open:
+            with share, st.container(key="sharing"):
+                sharing.show(link)
 
-    with st.container():  # Always there, so that a note does not shift the page's other elements.
+    with st.container(key="heading"):  # Always there, so that a note does not shift the page's other elements.
         if complaints := location.current().complaints:
             st.warning(" ".join(complaints))
         if storage.refused():
             st.warning("This browser's storage is full or switched off, so what you make here won't outlive a reload.")
-        with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, vertical_alignment="center", key="chapters", wrap=False):
             st.title(title, width="content", anchor=False)
             if chapters:
-                chapters.segments("Chapter", label_visibility="collapsed")
+                chapters.segments("Chapter", label_visibility="collapsed", wrap=False, size="small")
+        _finder("finder", {"at": [link.path, chapters and chapters.value], "reveals": layout.reveals()})
 
 
 def link_to(path: str, label: str, *, icon: str | None = None, query: location.Query | None = None) -> None:
@@ -86,21 +91,6 @@ def link_to(path: str, label: str, *, icon: str | None = None, query: location.Q
         query = location.current().way_back(path, with_picture=PAGES[path].with_picture)
     query = {name: text for name, text in query.items() if name != Link.projector.name}
     st.page_link(f"pages/{path}.py" if path else "app.py", label=label, icon=icon, query_params=query)
-
-
-def _share(link: type[Link]) -> None:
-    import segno
-
-    here = urlsplit(st.context.url or "")
-    if here.hostname in address.LOOPBACK and (room := address.for_the_room(st.get_option("server.address"))):
-        here = here._replace(netloc=f"{room}:{here.port or 80}")
-    url = here._replace(query=urlencode(link.shared(location.current().query), safe=",:")).geturl()
-    code = segno.make_qr(url, error="l").png_data_uri(scale=6)
-    st.html(f'<img src="{code}" alt="QR code of the link" style="width:min(19rem,70vw);image-rendering:pixelated">')
-    st.code(url, language=None, width=304)
-    st.caption("The link holds the sample and the settings. Your own pictures and drawings are never in it.", width=304)
-    if here.hostname in address.LOOPBACK:
-        st.caption("It works on this computer only. To serve a room, start the lab with `--host 0.0.0.0`.", width=304)
 
 
 def _finish_errands() -> list[runs.Run]:
@@ -127,10 +117,6 @@ def _announce(errands: Sequence[tuple[runs.Run, runs.Errand]]) -> None:
             st.html(markup.progress(errand.doing, status.steps_done / run.total))
             link_to(run.view[0], "Show it", query=run.view[1])
             st.button("Stop it", key=f"stop.errand.{run.ticket.number}", on_click=run.ticket.stop, size="small")
-
-
-def controls_and_stage() -> Sequence[DeltaGenerator]:
-    return st.columns([2, 5], gap="medium")
 
 
 def main_button(label: str, name: str, action: Callable[[], None]) -> None:
@@ -162,10 +148,10 @@ def guess(field: Choice[str | None], question: str, about: Hashable = None) -> s
     key = f"guess.{location.current().path}"
     if field.value is None:
         st.markdown(f"**Predict first.** {question}")
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             for value, title in field.titles.items():
                 if value is not None:
-                    st.button(title, key=f"{field.name}.{value}", on_click=field.set, args=(value,))
+                    st.button(title, key=f"{field.name}.{value}", on_click=field.set, args=(value,), size="small")
         st.session_state.pop(key, None)
         return None
     return field.value if st.session_state.setdefault(key, repr(about)) == repr(about) else "skip"

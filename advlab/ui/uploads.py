@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from advlab.ui import address, inputs, location, markup, spool
+from advlab.ui import address, inputs, layout, location, markup, spool
 
 # It raises ValueError, with a message for the visitor, for a file that it can't use.
 Take = Callable[[bytes], None]
@@ -65,6 +65,7 @@ def _key(source: str, name: str, take: TakeMany, nothing: object = None) -> str:
                 return
             try:
                 take([(file.name, partial(spool.content, one)) for file, one in zip(files, sent, strict=True)])
+                layout.reveal_stage()
             except ValueError as error:
                 refusal = str(error)
             st.session_state[f"refusal.{name}"] = (refusal, location.current().query)

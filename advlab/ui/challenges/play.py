@@ -11,7 +11,7 @@ from advlab.server.outcomes import Outcome, Reel
 from advlab.server.pictures import sample
 from advlab.server.recipes import MOST_STEPS, Recipe
 from advlab.server.victims import Victim
-from advlab.ui import markup, runs, shell
+from advlab.ui import layout, markup, runs, shell
 from advlab.ui.challenges import conclusions, progress
 from advlab.ui.digit_lab.settings import DIGITS, METHODS
 from advlab.ui.fields import Choice, Flag, Number
@@ -40,7 +40,6 @@ link = ChallengesLink
 
 def show(name: str) -> None:
     task = TASKS[name]
-    st.subheader(task.brief, anchor=False)
     if isinstance(task, DigitTask):
         _digit(name, task)
     else:
@@ -48,9 +47,9 @@ def show(name: str) -> None:
 
 
 def _digit(name: str, task: DigitTask) -> None:
-    side, stage = shell.controls_and_stage()
-    digit = task.digit
-    with side:
+    stage, digit = layout.bench(task.brief).stage, task.digit
+    seen, side = stage.columns([3, 2], gap="medium")
+    with side, st.container(horizontal=True, vertical_alignment="bottom", key="try"):
         method = "jsma" if task.unit == PIXELS else link.method.select("Method")
         aim = task.target
         if aim is None and method != "noise":
@@ -62,18 +61,20 @@ def _digit(name: str, task: DigitTask) -> None:
             result = digit.frames(method, link.digit_epsilon.box("Budget ε"), aim)[-1]
         score = task.judged(result)
         checked = shell.request("Check", (name, result.tobytes()), lambda: progress.record(name, score))
-    with stage:
+    with seen:
+        if checked and name in progress.SCORES.value:  # Or they have been cleared since.
+            markup.verdict(*conclusions.digit(task, int(digit.lab.predict(result)[0]), score))
+        else:
+            markup.verdict(f"The model reads the original as {digit.prediction}. Press “Check” to score your try.")
         shown = [
             markup.Figure(markup.digit_image(digit.image), "Original"),
             markup.Figure(markup.digit_image(result), "Your try"),
         ]
-        markup.figures(shown, 2, rem=26)
-        if checked and name in progress.SCORES.value:  # Or they have been cleared since.
-            markup.verdict(*conclusions.digit(task, int(digit.lab.predict(result)[0]), score))
+        markup.figures(shown, 2, rem=32)
 
 
 def _photo(name: str, task: PhotoTask) -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, _ = layout.bench(task.brief)
     in_view: dict[str, Number[Any]] = {"steps": link.steps, "step_size": link.step_size}
     if not task.budget:
         in_view["epsilon"] = link.length if task.unit == LENGTH else link.epsilon

@@ -12,10 +12,23 @@ export default ({ parentElement: root, data: bytes, setStateValue }) => {
   return render({ root, data, send, caughtUp: () => answers >= (root.sent ?? 0) });
 };
 
-function saveFile({ name, type, data }) {
-  const href = URL.createObjectURL(new Blob([data], { type }));
+async function saveFile({ name, type, data }) {
+  const blob = new Blob([data], { type }), isFigure = type === "image/svg+xml";
+  const href = URL.createObjectURL(isFigure ? await painted(blob) : blob);
+  if (isFigure) name = name.replace(/svg$/, "png");
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+// Not every program for slides takes SVG.
+async function painted(svg) {
+  const image = Object.assign(new Image(), { src: URL.createObjectURL(svg) });
+  await image.decode();
+  await new Promise((done) => setTimeout(done, 150)); // Safari decodes the pictures inside it later.
+  const canvas = Object.assign(document.createElement("canvas"), { width: image.width, height: image.height });
+  canvas.getContext("2d").drawImage(image, 0, 0);
+  URL.revokeObjectURL(image.src);
+  return new Promise((done) => canvas.toBlob(done));
 }
 
 function clamp(value, low, high) {

@@ -1,62 +1,92 @@
-// x and the sticker's side are shares of the picture's width, and y of its height.
+// x and the sticker's side are shares of the picture's width, and y of its height. The turn is clockwise, in degrees.
 function render({ root, data, send, caughtUp }) {
   const find = (selector) => root.querySelector(selector);
   const [board, sticker, handle] = [".placer", ".sticker", ".handle"].map(find);
-  const held = (root.held ??= {});
-  if (caughtUp() && !held.grip) Object.assign(held, data.place);
+  const held = (root.held ??= { pointers: new Map() });
+  const atRest = caughtUp() && !held.grip?.moved;
+  if (atRest) Object.assign(held, data.place);
 
-  function put({ x = held.x, y = held.y, side = held.side }) {
-    side = data.sides ? clamp(side, ...data.sides) : held.side;
-    Object.assign(held, { side, x: clamp(x, side / 2, 1 - side / 2), y: clamp(y, (side * data.aspect) / 2, 1 - (side * data.aspect) / 2) });
-    sticker.style.cssText = `left:${held.x * 100}%;top:${held.y * 100}%;width:${side * 100}%`;
+  function put({ x = held.x, y = held.y, side = held.side, turn = held.turn }, moving = true) {
+    side = clamp(side, ...data.sides);
+    turn = data.free ? ((((turn + 180) % 360) + 360) % 360) - 180 : 0;
+    Object.assign(held, { side, turn, x: clamp(x, side / 2, 1 - side / 2), y: clamp(y, (side * data.aspect) / 2, 1 - (side * data.aspect) / 2) });
+    sticker.style.cssText = `left:${held.x * 100}%;top:${held.y * 100}%;width:${side * 100}%;rotate:${turn}deg`;
+    board.classList.toggle("moving", moving);
   }
   function report() {
     held.reported = Date.now();
-    send({ x: held.x, y: held.y, side: held.side });
+    send({ x: held.x, y: held.y, side: held.side, turn: held.turn });
   }
   function pointOf({ clientX, clientY }) {
     const { left, top, width, height } = board.getBoundingClientRect();
     return { x: (clientX - left) / width, y: (clientY - top) / height };
   }
 
-  sticker.onpointerdown = (event) => {
-    const { x, y } = pointOf(event);
-    sticker.setPointerCapture(event.pointerId);
-    held.grip = { x: x - held.x, y: y - held.y, sizing: event.target === handle };
+  // What a gesture holds: a place, and a line between two fingers or from the centre to the handle.
+  function hold() {
+    const [first, second] = held.pointers.values();
+    const [from, to] = second ? [first, second] : first.onHandle ? [held, first] : [first, first];
+    const across = to.x - from.x, down = (to.y - from.y) / data.aspect;
+    const place = second ? { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 } : from;
+    return { x: place.x, y: place.y, length: Math.hypot(across, down) || 1, angle: (Math.atan2(down, across) * 180) / Math.PI };
+  }
+  function regrip() {
+    const holds = held.pointers.size > 1 || [...held.pointers.values()].some((pointer) => pointer.onSticker);
+    held.grip = holds ? { ...hold(), pose: { ...held }, moved: held.grip?.moved } : null;
+  }
+
+  board.onpointerdown = (event) => {
+    if (event.isPrimary) held.pointers.clear();
+    held.pointers.set(event.pointerId, { ...pointOf(event), onSticker: sticker.contains(event.target), onHandle: event.target === handle });
+    regrip();
+    if (held.grip) event.target.setPointerCapture(event.pointerId);
     held.reported = Date.now();
   };
-  sticker.onpointermove = (event) => {
-    if (!held.grip) return;
-    const { x, y } = pointOf(event);
+  board.onpointermove = (event) => {
+    if (!held.grip || !held.pointers.has(event.pointerId)) return;
+    Object.assign(held.pointers.get(event.pointerId), pointOf(event));
+    const now = hold(), { pose, ...then } = held.grip;
+    const shifts = held.pointers.size > 1 || !held.pointers.get(event.pointerId).onHandle;
     held.grip.moved = true;
-    put(held.grip.sizing ? { side: 2 * Math.max(x - held.x, (y - held.y) / data.aspect) } : { x: x - held.grip.x, y: y - held.grip.y });
-    if (data.follow && Date.now() - held.reported > 400) report();
+    put({
+      ...(shifts && { x: pose.x + now.x - then.x, y: pose.y + now.y - then.y }),
+      side: (pose.side * now.length) / then.length,
+      turn: pose.turn + now.angle - then.angle,
+    });
+    if (data.free && Date.now() - held.reported > 400) report();
   };
-  sticker.onpointerup = sticker.onpointercancel = () => {
+  board.onpointerup = board.onpointercancel = (event) => {
     if (held.grip?.moved) report();
-    held.grip = null;
+    held.pointers.delete(event.pointerId);
+    regrip();
   };
+  // One finger beside the sticker scrolls the page, and two do not.
+  if (!held.listens) {
+    for (const type of ["touchstart", "touchmove"]) board.addEventListener(type, (event) => event.touches.length > 1 && event.preventDefault(), { passive: false });
+    held.listens = true;
+  }
   find(".picture").onclick = (event) => (put(pointOf(event)), report());
   sticker.onkeydown = (event) => {
-    const { x, y, side } = held;
+    const { x, y, side, turn } = held;
     const change = {
       ArrowLeft: { x: x - 0.05 }, ArrowRight: { x: x + 0.05 }, ArrowUp: { y: y - 0.05 }, ArrowDown: { y: y + 0.05 },
-      "+": { side: side + 0.03 }, "-": { side: side - 0.03 },
+      "+": { side: side + 0.03 }, "=": { side: side + 0.03 }, "-": { side: side - 0.03 }, ",": { turn: turn - 5 }, ".": { turn: turn + 5 },
     }[event.key];
-    if (change) event.preventDefault(), put(change), report();
+    if (change && !event.ctrlKey && !event.metaKey) event.preventDefault(), put(change), report();
   };
 
-  Object.assign(board.style, { aspectRatio: data.aspect, maxWidth: `${26 * data.aspect}rem` });
+  Object.assign(board.style, { aspectRatio: data.aspect, maxWidth: `min(${26 * data.aspect}rem, ${62 * data.aspect}vh)` });
   board.classList.toggle("coarse", data.coarse);
   find(".picture").src = data.picture;
+  find(".layer").src = data.layer;
   sticker.querySelector("img").src = data.sticker;
-  sticker.setAttribute("aria-label", `The sticker. Arrow keys move it${data.sides ? ", and plus and minus size it" : ""}.`);
-  handle.hidden = !data.sides || data.locked;
+  sticker.setAttribute("aria-label", `The sticker. Arrow keys move it, and plus and minus size it.${data.free ? " Comma and full stop turn it." : ""}`);
+  handle.hidden = data.locked;
   board.inert = data.locked;
   find(".map").replaceChildren(...data.marks.map(([x, y, hit]) => {
     const mark = Object.assign(document.createElement("span"), { className: hit ? "hit" : "", textContent: hit ? "◆" : "×" });
     mark.style.cssText = `left:${x * 100}%;top:${y * 100}%`;
     return mark;
   }));
-  put({});
+  put({}, !atRest);
 }

@@ -24,7 +24,7 @@ class Scrubber {
     this.slider.onchange = () => this.release();
     // A drag that ends where it began fires no change.
     this.slider.onpointerup = () => setTimeout(() => this.dragging && this.release());
-    this.button.onclick = () => (this.replaying ? this.hold() : this.replay());
+    this.button.onclick = () => (this.replaying || (this.playing && this.data.recording) ? this.hold() : this.replay());
     // The server makes the file, of the step that was on show at the click.
     this.find(".save").onclick = () => {
       this.saving = this.frames[this.at].index;
@@ -70,20 +70,21 @@ class Scrubber {
     Object.assign(this.find(".save"), { hidden: data.save === null, disabled: data.save !== "", title: data.save });
     if (data.at !== null && caughtUp() && !this.dragging && !this.playing) Object.assign(this, { at: data.at, chosen: null });
     this.at = Math.min(this.at, this.frames.length - 1);
-    if (data.at === null && this.chosen === null && !this.playing && this.at < this.frames.length - 1) this.play();
-    else if (!this.playing) this.draw();
+    const behind = data.at === null && this.chosen === null && this.at < this.frames.length - 1;
+    if (!this.playing) behind ? this.play(Boolean(data.recording)) : this.draw();
     this.watched ||= Boolean(data.notice);
     this.poll(data.poll);
   }
 
   begin() {
-    const { look, shape: [height, width, channels], label, curves } = this.data;
+    const { look, shape: [height, width, channels], label, curves, recording } = this.data;
     const lens = Math.min(LOUPE, Math.ceil(Math.min(width, height) / 3));
     Object.assign(this, { width, height, channels, lens, loupe: [width, height].map((side) => (side - lens) >> 1) });
-    this.find(".scrubber").className = `scrubber ${look} ${width < 100 ? "lab-crisp" : ""}`;
+    this.find(".scrubber").className = `scrubber ${look} ${width < 100 ? "lab-crisp" : ""} ${recording ? "recording" : ""}`;
     this.find(".scrubber").style.setProperty("--aspect", width / height);
     this.slider.setAttribute("aria-label", label);
     for (const panel of ["original", "change", "result"]) Object.assign(this.find(`.${panel} canvas`), { width, height });
+    this.paint("original", (pixel, channel) => this.original[pixel * channels + (channel % channels)]);
     for (const canvas of this.find(".magnifier").children) Object.assign(canvas.firstChild, { width: lens, height: lens });
     ["true", "target"].forEach((role, number) => (this.find(`figcaption .${role}`).textContent = curves?.[number] ?? ""));
     this.hues = ["--darker", "--change"].map((name) =>
@@ -142,7 +143,9 @@ class Scrubber {
       if (byHand) this.release();
     };
     this.stride = 1;
-    tick();
+    if (!byHand || this.replaying) return tick();
+    this.draw(); // A recording first shows where it starts from.
+    this.playing = setTimeout(tick, 900);
   }
 
   pause() {
@@ -190,7 +193,6 @@ class Scrubber {
   }
 
   drawDigit({ gain }, change) {
-    this.paint("original", (pixel) => this.original[pixel]);
     this.paint("result", (pixel) => this.original[pixel] + change[pixel]);
     this.paint("change", (pixel, channel) =>
       255 + Math.abs(change[pixel]) * gain * (this.hues[Number(change[pixel] > 0)][channel] - 255));

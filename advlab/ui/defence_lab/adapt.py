@@ -9,7 +9,7 @@ from advlab.server.outcomes import Outcome
 from advlab.server.pictures import Picture
 from advlab.server.recipes import Recipe
 from advlab.server.victims import Victim
-from advlab.ui import location, markup, runs, shell, work
+from advlab.ui import layout, location, markup, runs, shell, work
 from advlab.ui.defence_lab import conclusions, settings
 from advlab.ui.defence_lab.settings import PHOTO_SET, STRENGTHS, attack_controls, measured
 from advlab.ui.defence_lab.settings import DefencesLink as link
@@ -20,18 +20,17 @@ from advlab.ui.photo_lab.player import Player
 
 
 def show() -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, notes = layout.bench("Can't we just clean the picture first?")
     with side:
-        st.markdown("**Can't we just fix it?** Clean the picture before the network sees it.")
         victim = settings.victim() if link.attack.value is None else stop_sign.victim(link.attack.value)
-        picture = pictures.choose(victim.description)
         kind = link.defence.select("Defence")
         strength = STRENGTHS[kind].slider(DEFENCES[kind].unit)
+        picture = pictures.choose(victim.description)
         recipe = _choose_attack(picture)
         defended = replace(recipe.victim, defence=(kind, strength))
 
     with stage, work.plain_failures("unaware"):
-        with side:
+        with notes:
             _price(picture, defended, kind)
         if (label := answers.label(victim, picture)) == recipe.target:
             st.info(conclusions.aimless(victim.name(label)))
@@ -40,14 +39,19 @@ def show() -> None:
         before = conclusions.Unaware(
             attack, answers.probabilities(defended, picture), answers.probabilities(defended, attack.picture)
         )
-        _compare(before, DEFENCES[kind].name)
+        unaware, adaptive = st.columns(2)
+        with unaware:
+            _compare(before, DEFENCES[kind].name)
+            question = "Will the defence hold once the attacker knows of it?"
+            guessed = shell.guess(link.guess, question, (recipe, defended))
 
-        guessed = shell.guess(link.guess, "Will the defence hold once the attacker knows of it?", (recipe, defended))
         in_view = controls.with_room({} if link.attack.value is not None else {"epsilon": link.photo_epsilon})
         player = Player("adaptive", in_view, button="Let the attacker adapt", look="compact")
         if "steps" in recipe.attack.settings:
             recipe = recipe.changed(steps=max(recipe.total, SCORING_ATTACK["steps"]))
-        if outcome := player.show(replace(recipe, victim=defended)):
+        with adaptive:
+            outcome = player.show(replace(recipe, victim=defended))
+        if outcome:
             how = DEFENCES[kind].adaptation if recipe.attack.uses_gradient else "simply asks the defended network"
             st.markdown(conclusions.adaptive(outcome, before, how, guessed))
 
@@ -82,14 +86,11 @@ def _attack(recipe: Recipe) -> Outcome:
 def _compare(trial: conclusions.Unaware, defence: str) -> None:
     attack, victim = trial.attack, trial.attack.recipe.victim
     markup.verdict(*conclusions.unaware(trial, defence))
-    shown = {"The attack, undefended": attack.frame.probabilities, f"The same file, behind {defence}": trial.attacked}
-    markup.cards(
-        [
-            (title, attack.image, top_bars(victim, found, attack.label, attack.recipe.target, 3))
-            for title, found in shown.items()
-        ],
-        rem=6,
+    plain, behind = (
+        top_bars(victim, found, attack.label, attack.recipe.target, 2)
+        for found in (attack.frame.probabilities, trial.attacked)
     )
+    markup.cards([("", attack.image, ["Undefended", *plain, f"Behind {defence}", *behind])])
 
 
 def _price(picture: Picture, defended: Victim, kind: str) -> None:

@@ -12,7 +12,7 @@ from advlab import digits, photos
 from advlab.digits.data import Digits
 from advlab.networks.description import Probabilities
 from advlab.server.victims import Victim
-from advlab.ui import markup, shell, words, work
+from advlab.ui import layout, markup, words, work
 from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 
@@ -25,15 +25,16 @@ SAMPLE, CHUNK, STEPS = 200, 50, 40
 
 def show() -> None:
     lab = digits.load()
-    controls, stage = shell.controls_and_stage()
+    stage, controls, _ = layout.bench("Is it only linear models?")
     with controls:
         index = link.digit.box("Test digit")
-        epsilon = link.deep_epsilon.slider(f"Budget {words.epsilon(link.deep_epsilon.value)}")
         st.markdown(
-            "Is it only linear models? Here are two small convolutional networks, attacked by the same PGD loop as "
+            "Here are two small convolutional networks, attacked by the same PGD loop as "
             "the photos. One had **adversarial training**: each digit it learnt from was attacked first."
         )
     with stage, work.plain_failures("deeper"):
+        seen = st.container()
+        epsilon = link.deep_epsilon.slider(f"Budget {words.epsilon(link.deep_epsilon.value)}")
         label, chosen = int(lab.labels[index]), slice(index, index + 1)
         found = work.ask(
             ("deeper", index, epsilon),
@@ -46,8 +47,14 @@ def show() -> None:
                 markup.bar(str(k), shares[k], markup.role_of(k, label, int(shares.argmax())))
                 for k in np.argsort(-shares)[:4]
             ]
-            cards.append((f"{TITLES[kind]}: this {label} reads {shares.argmax()}", markup.digit_image(attacked), bars))
-        markup.cards(cards, rem=11)
+            cards.append((TITLES[kind], markup.digit_image(attacked), bars))
+        plain, hardened = (answers[-1][0].argmax() for _, answers in found.values())
+        with seen:
+            markup.verdict(
+                f"The plain network reads this {label} as {plain}, and the one trained on attacks as {hardened}.",
+                "true" if hardened == label else "target",
+            )
+            markup.cards(cards, rem=8.5)
 
         right = work.result_of("deeper", epsilon, _accuracies(epsilon), SAMPLE // CHUNK, "Attacking…")
         header = [

@@ -9,7 +9,7 @@ import streamlit as st
 from advlab import digits
 from advlab.digits import training
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, markup, shell, theme, words, work
+from advlab.ui import charts, layout, markup, shell, theme, words, work
 from advlab.ui.defence_lab import conclusions
 from advlab.ui.defence_lab.settings import DefencesLink as link
 from advlab.ui.digit_lab.model import weight_images
@@ -23,27 +23,30 @@ TRADE_EPSILON = 16
 
 
 def show() -> None:
-    controls, stage = shell.controls_and_stage()
+    stage, controls, notes = layout.bench("Can a defence be proved to work?")
     with controls:
-        st.markdown("Can a defence be **proved** to work? For the linear digit model, yes.")
         kind = link.training.radio("Defence")
-        strength = getattr(link, kind).slider(UNITS[kind])
-        wanted = shell.request("Train", (kind, strength))
-        epsilon = link.epsilon.slider("The attacker's budget ε")
         st.caption(
             "**Certified accuracy** is the share of digits that no attack within ε can flip. For a "
             "linear model it is exact."
         )
+    with stage:
+        seen = st.container()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            epsilon = link.epsilon.slider("The attacker's budget ε")
+            strength = getattr(link, kind).slider(UNITS[kind])
+            wanted = shell.request("Train", (kind, strength))
 
-    with stage, work.plain_failures("proof"):
+    with notes, work.plain_failures("proof"):
         lab = training.shipped().get((kind, strength))
         if wanted:
             rounds = training.training_rounds(**{kind: strength})
             lab = training.around(work.result_of("training", (kind, strength), rounds, training.ROUNDS, "Training…"))
-        if lab is None:
-            st.info("Press “Train” to fit this model. It takes a few seconds.")
-        else:
-            _compare({"Original": digits.load(), "Defended": lab}, epsilon)
+        labs = {"Original": digits.load()} | ({"Defended": lab} if lab else {})
+        with seen:
+            _certificates(labs, epsilon)
+        if lab:
+            _compare(labs, epsilon)
         _trade(lab)
 
 
@@ -63,6 +66,18 @@ def _borrowed(victim: digits.Lab, source: digits.Lab, epsilon: int) -> float:
     return work.ask(("borrowed", _name(victim), _name(source), epsilon), accuracy)
 
 
+def _certificates(labs: dict[str, digits.Lab], epsilon: int) -> None:
+    curves = {name: _certified(lab) for name, lab in labs.items()}
+    clean, certified = (" to ".join(words.percent(curve[at]) for curve in curves.values()) for at in (0, epsilon))
+    if len(labs) == 1:
+        markup.verdict(f"Undefended, {certified} are certified. Press “Train” to fit this defence, in a few seconds.")
+    else:
+        markup.verdict(f"Certified accuracy at ε = {epsilon} goes from {certified}, and clean from {clean}.", "true")
+    styles = {"Original": (theme.NEUTRAL, "dash"), "Defended": (theme.TRUE, "solid")}
+    lines = [charts.line(name, range(len(curve)), curve, *styles[name]) for name, curve in curves.items()]
+    charts.accuracy(lines, "Certified accuracy against ε.", epsilon=epsilon, height=240)
+
+
 def _compare(labs: dict[str, digits.Lab], epsilon: int) -> None:
     curves = {name: _certified(lab) for name, lab in labs.items()}
     rows = [
@@ -76,12 +91,6 @@ def _compare(labs: dict[str, digits.Lab], epsilon: int) -> None:
         f"Certified, ε = {epsilon}",
     ]
     markup.table("The two models", header, rows)
-    styles = [(theme.NEUTRAL, "dash"), (theme.TRUE, "solid")]
-    lines = [
-        charts.line(name, range(len(curve)), curve, *style)
-        for (name, curve), style in zip(curves.items(), styles, strict=True)
-    ]
-    charts.accuracy(lines, "Certified accuracy against ε for both models.", epsilon=epsilon, height=290)
 
     for name, lab in labs.items():
         st.markdown(f"**{name} weights**")

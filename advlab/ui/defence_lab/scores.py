@@ -13,7 +13,7 @@ from advlab.networks.description import Probabilities
 from advlab.photos.defence_table import DEFENCES, SCORING_ATTACK
 from advlab.server.pictures import Picture
 from advlab.server.victims import Victim
-from advlab.ui import charts, markup, shell, theme, work
+from advlab.ui import charts, layout, markup, shell, theme, work
 from advlab.ui.defence_lab import conclusions, settings
 from advlab.ui.defence_lab.settings import PHOTO_SET, attack_controls, measured
 from advlab.ui.defence_lab.settings import DefencesLink as link
@@ -28,20 +28,34 @@ ATTACKERS = ("No attack", "Attacker unaware", "Attacker adapts")
 
 
 def scoreboard() -> None:
-    (controls, stage), victim = shell.controls_and_stage(), settings.victim()
+    (stage, controls, notes), victim = layout.bench("Which defences hold?"), settings.victim()
     with controls:
         picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
-        wanted = shell.request("Score this picture", (victim, picture, target, epsilon))
     titles = {
         "none": "No defence",
         **{name: f"{kind.title} ({kind.default})" for name, kind in DEFENCES.items()},
     }
 
     with stage:
+        with st.container(horizontal=True, wrap=False):
+            with st.container(width=130):
+                markup.figures([markup.Figure(picture.image, "", alt="The picture")], 1)
+            with st.container():
+                said = st.empty()
+                wanted = shell.request("Score this picture", (victim, picture, target, epsilon))
+        with said:
+            markup.verdict(f"{len(DEFENCES)} defences each face two attackers.")
         with work.plain_failures("scores"):
             if wanted and _has_an_aim(victim, picture, target):
                 board = _board(victim, picture, target, epsilon)
                 label = int(board["none"][0].argmax())
+                held = np.sum([[one.argmax() == label for one in board[kind]] for kind in DEFENCES], 0)
+                with said:
+                    markup.verdict(
+                        f"Of {len(DEFENCES)} defences, {held[1]} keep the answer right against an unaware attacker, "
+                        f"and {held[2]} against one who adapts.",
+                        "target",
+                    )
                 rows: Iterator[list[markup.Cell | str]] = (
                     [titles[kind], *(outcome_cell(victim, a, label, target, "right") for a in row)]
                     for kind, row in board.items()
@@ -50,6 +64,7 @@ def scoreboard() -> None:
                 if np.array_equal(board["none"][0], board["none"][1]):
                     st.warning(NO_GRADIENT)
                 st.caption("Where an adaptive attack fails, that proves nothing: a stronger one may not.")
+    with notes:
         right, count = measured()["right"], measured()["photos"]
         st.markdown(
             f"**How many of {count} photos ResNet-34 gets right.** Only the last column says whether a defence works."
@@ -63,21 +78,24 @@ def scoreboard() -> None:
 
 
 def detector() -> None:
-    (controls, stage), victim = shell.controls_and_stage(), settings.victim()
+    (stage, controls, notes), victim = layout.bench("Can we spot an attack instead?"), settings.victim()
     with controls:
         picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
-        alarm = link.alarm.slider("Raise the alarm above")
+    with notes:
         st.markdown(
             "**Feature squeezing** asks the network twice: about the picture, and about a median-filtered copy. "
             "The **disagreement** is the summed difference of the probabilities, from 0 to 2."
         )
     with stage:
-        with work.plain_failures("detector"):
-            if _has_an_aim(victim, picture, target):
-                _trial(victim, picture, target, epsilon, alarm)
-
+        seen = st.container()
+        alarm = link.alarm.slider("Raise the alarm above")
+    with seen:
         scores = np.array(measured()["disagreement"])
         false, caught, adapted = (scores > alarm).sum(1)
+        markup.verdict(
+            f"Of {scores.shape[1]} photos, the alarm goes for {false} when clean, {caught} when attacked, "
+            f"and {adapted} when the attacker adapts."
+        )
         spread = np.linspace(-0.3, 0.3, scores.shape[1])
         looks = [(theme.TRUE, "circle"), (theme.TARGET, "diamond"), (theme.TARGET, "diamond-open")]
         dots = [
@@ -96,13 +114,17 @@ def detector() -> None:
             y={"tickvals": [0, -1, -2], "ticktext": ATTACKERS},
             rules=[charts.rule("x", alarm, " alarm")],
             layout={"showlegend": False, "hovermode": False},
-            height=260,
+            height=200,
             alt="The disagreement of clean and attacked photos, with the threshold.",
         )
+    with notes:
         st.markdown(
             f"Over {scores.shape[1]} {PHOTO_SET}, with ResNet-34 at ε = {SCORING_ATTACK['epsilon']}, "
             + conclusions.detector(false, caught, adapted)
         )
+    with stage, work.plain_failures("detector"):
+        if _has_an_aim(victim, picture, target):
+            _trial(victim, picture, target, epsilon, alarm)
 
 
 def _trial(victim: Victim, picture: Picture, target: int, epsilon: int, alarm: float) -> None:

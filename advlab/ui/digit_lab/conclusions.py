@@ -127,6 +127,6 @@ def boundary(aimed: int | None, random: int | None, reach: int) -> str:
     """From the grey levels to the first change of prediction along each direction."""
 
     def after(levels: int | None) -> str:
-        return f"changes after **{words.counted(levels, 'grey level')}**" if levels else f"holds for all **{reach}**"
+        return f"changes after {words.counted(levels, 'grey level')}" if levels else f"holds for all {reach}"
 
     return f"To the right, the prediction {after(aimed)}. Upward, it {after(random)}."

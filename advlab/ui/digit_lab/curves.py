@@ -8,7 +8,7 @@ import streamlit as st
 from advlab import digits
 from advlab.digits.attacks import CLASSIC_METHODS
 from advlab.digits.data import Floats
-from advlab.ui import charts, markup, shell, theme, words
+from advlab.ui import charts, layout, markup, shell, theme, words
 from advlab.ui.components import download
 from advlab.ui.digit_lab import conclusions, results, settings
 from advlab.ui.digit_lab.settings import METHODS
@@ -25,14 +25,16 @@ JSMA_PIXELS = 15
 
 
 def show() -> None:
-    st.subheader(f"How many of {len(digits.load().images):,} digits survive?", anchor=False)
-    question = "With the same budget ε, which does more harm: following the full gradient, or only its sign?"
-    if (guessed := shell.guess(link.guess, question)) is None:
-        return
-
-    controls, stage = st.columns([1, 3], gap="medium")
-    with controls:
+    stage, controls, notes = layout.bench(f"How many of {len(digits.load().images):,} digits survive?")
+    with stage:
+        seen = st.container()
+        question = "With the same budget ε, which does more harm: following the full gradient, or only its sign?"
+        if (guessed := shell.guess(link.guess, question)) is None:
+            with seen:
+                _two_directions()
+            return
         epsilon = link.epsilon.slider("Budget ε")
+    with controls:
         up_to = max(link.up_to.slider("Chart up to ε"), epsilon)
         settings.rules_switch()
     curves = {title: results.curve(method, "strict", up_to) for method, title in METHODS.items()}
@@ -47,15 +49,17 @@ def show() -> None:
         shares = {title: float(curve[epsilon]) for title, curve in curves.items()}
         markup.bars([markup.Bar(title, share, words.percent(share), "other") for title, share in shares.items()])
         offer_csv("epsilon", curves, "accuracy.csv")
-    with stage:
+    gradient, sign = shares[METHODS["gradient"]], shares[METHODS["sign"]]
+    with seen:
+        best, noise = (words.percent(shares[METHODS[method]]) for method in ("optimal", "noise"))
+        markup.verdict(f"Noise of ε = {epsilon} leaves {noise} right, and the best attack {best}.", "target")
         charts.accuracy(lines, "Accuracy against ε for each method.", epsilon=epsilon)
-        st.markdown(
-            conclusions.gradient_or_sign(epsilon, shares[METHODS["gradient"]], shares[METHODS["sign"]], guessed)
-        )
+    with stage:
+        st.markdown(conclusions.gradient_or_sign(epsilon, gradient, sign, guessed))
         if link.classic.value:
             _classic_note()
 
-    methods, pixels = st.columns(2, gap="large")
+    methods, pixels = notes.columns(2, gap="large")
     with methods:
         for method, title in METHODS.items():
             st.markdown(f"**{title}** {settings.MEANINGS[method]}.")
@@ -71,6 +75,14 @@ def show() -> None:
             [line], "Accuracy against the number of pixels changed.", x="Pixels changed, of 784", height=260
         )
         offer_csv("pixels", {"JSMA": curve}, "jsma.csv")
+
+
+def _two_directions() -> None:
+    digit = settings.specimen()
+    markup.verdict(f"Without an attack, the model reads {words.percent(digit.lab.accuracy)} of them right.", "true")
+    ways = {"gradient": "Its gradient", "sign": "The gradient's sign"}
+    shown = [markup.Figure(markup.diverging(digit.direction(method, None)), name) for method, name in ways.items()]
+    markup.figures([markup.Figure(markup.digit_image(digit.image), "One digit"), *shown], 3, rem=42)
 
 
 def offer_csv(x_name: str, curves: Mapping[str, Floats], file_name: str) -> None:

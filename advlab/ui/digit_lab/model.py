@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from advlab import digits
-from advlab.ui import markup
+from advlab.ui import layout, markup
 from advlab.ui.components import declare
 from advlab.ui.digit_lab.settings import DigitsLink as link
 from advlab.ui.digit_lab.settings import specimen
@@ -14,37 +14,28 @@ _gallery = declare("gallery")
 
 def show() -> None:
     lab, digit = digits.load(), specimen()
-    st.subheader("What does the model see?", anchor=False)
-    st.markdown(
-        f"This is logistic regression. It reads **{lab.accuracy:.1%}** of {len(lab.images):,} test digits "
-        "correctly. Click one."
-    )
-    choosing, chosen = st.columns([3, 2], gap="large")
-    with choosing:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            link.only.select("Show", label_visibility="collapsed", width=140)
-            link.misread.toggle("Only the misread")
-        _digits()
-    with chosen:
-        shares = lab.probabilities(digit.image)[0]
-        bars = [markup.bar(str(k), shares[k], markup.role_of(k, digit.label, None)) for k in np.argsort(-shares)[:5]]
-        markup.cards(
-            [
-                (
-                    f"Test digit {link.digit.value}, labelled {digit.label}",
-                    markup.digit_image(digit.image),
-                    bars,
-                )
-            ]
+    stage, _, notes = layout.bench("What does the model see?")
+    shares = lab.probabilities(digit.image)[0]
+    bars = [markup.bar(str(k), shares[k], markup.role_of(k, digit.label, None)) for k in np.argsort(-shares)[:4]]
+    with stage:
+        markup.verdict(
+            f"Logistic regression reads {lab.accuracy:.1%} of {len(lab.images):,} test digits correctly. Pick one.",
+            "true",
         )
-        st.button("Fool the model on this digit", type="primary", on_click=_go_on)
-
-    st.markdown(
-        "The whole model is these ten pictures of **weights**. A digit's score, or **logit**, is the sum of "
-        "ink times weight: ink on purple counts for it, and ink on green against. **Softmax** turns the ten "
-        "scores into probabilities."
-    )
-    weight_images(lab)
+        chosen, choosing = st.columns([2, 3], gap="medium")
+    with chosen:
+        title = f"Test digit {link.digit.value}, labelled {digit.label}"
+        markup.cards([(title, markup.digit_image(digit.image), bars)], rem=8)
+        st.button("Fool the model on this digit", type="primary", on_click=_go_on, size="small")
+    with choosing:
+        _digits()
+    with notes:
+        weight_images(lab)
+        st.markdown(
+            "The whole model is these ten pictures of **weights**. A digit's score, or **logit**, is the sum of "
+            "ink times weight: ink on purple counts for it, and ink on green against. **Softmax** turns the ten "
+            "scores into probabilities."
+        )
 
 
 def weight_images(lab: digits.Lab) -> None:
@@ -74,14 +65,18 @@ def _digits() -> None:
     ]
     _gallery("gallery", {"items": items, "chosen": link.digit.value}, lambda state: link.digit.set(state["index"]))
     more = link.shown.value + 15
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        link.only.select("Show", label_visibility="collapsed", width=140)
+        link.misread.toggle("Only the misread")
         st.button(
             "More",
             on_click=link.shown.set,
             args=(more,),
             disabled=more > link.shown.high or len(items) == len(indices),
         )
-        st.caption(f"{len(items)} of {len(indices):,}. An arrow shows what a digit is misread as.")
+        st.caption(
+            f"{len(items)} of {len(indices):,}", width="content", help="An arrow shows what a digit is misread as."
+        )
 
 
 def _go_on() -> None:

@@ -7,12 +7,13 @@ from advlab import digits
 from advlab.digits import analysis
 from advlab.digits.data import Classes
 from advlab.digits.lab import mistakes
-from advlab.ui import charts, markup, theme, words
+from advlab.ui import charts, figures, layout, markup, theme, words
 from advlab.ui.components import State, declare, download
 from advlab.ui.digit_lab import conclusions, results, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
-EXAMPLES = 16
+EXAMPLES = 24
+ROWS, COLUMNS = "True digit", "Read as (% of the row's fooled digits)"
 TICKS = {"tickvals": list(range(10)), "showgrid": False}
 
 _grid = declare("heatmap")
@@ -20,10 +21,12 @@ _grid = declare("heatmap")
 
 def show() -> None:
     lab = digits.load()
-    st.subheader("With no target given, what does a digit turn into?", anchor=False)
-    controls, heat, cell = st.columns([2, 5, 3], gap="medium")
-    with controls:
+    stage, controls, notes = layout.bench("With no target given, what does a digit turn into?")
+    with stage:
+        seen = st.container()
         epsilon = link.epsilon.slider("Budget ε")
+        heat, cell = st.columns([3, 2], gap="medium")
+    with controls:
         method = link.map_method.select("Method")
         settings.rules_switch(method)
     predictions = results.predictions(method, epsilon, settings.rules(method))
@@ -32,24 +35,30 @@ def show() -> None:
     column = int(analysis.natural_targets(counts, results.mean_logits())[row])
     column = column if link.column.value is None else link.column.value
 
+    with seen:
+        found, attracts = counts.sum(), counts.sum(0)
+        markup.verdict(f"{found:,} digits are read wrongly, most often as {attracts.argmax()}.", "target")
     with controls:
+        link.row.select("True digit")
+        link.column.select("Read as")
         old = int(np.count_nonzero((predictions != lab.labels) & (lab.predictions != lab.labels)))
         st.markdown(
-            f"**{counts.sum():,}** digits are read wrongly: {counts.sum() - old:,} newly fooled, and {old:,} "
-            "misread already. A row's largest cell is that digit's **natural target**."
+            f"{found - old:,} are newly fooled, and {old:,} misread already. "
+            "A row's largest cell is that digit's **natural target**."
         )
         if empty := [str(digit) for digit in np.flatnonzero(counts.sum(1) == 0)]:
             st.caption(f"No {' or '.join(empty)} is read wrongly, so that row is empty.")
         rows = [["true digit", *range(10)], *([digit, *found] for digit, found in enumerate(counts.tolist()))]
         download.button("Download CSV", "counts.csv", lambda: markup.csv_text(rows))
+        title = f"What fooled digits become: {link.map_method.titles[method]} at ε = {epsilon}"
+        shares = analysis.row_percentages(counts)
+        figures.offer("Save the figure", "heatmap", title, lambda: figures.heatmap(shares, ROWS, COLUMNS))
     with heat:
         _heatmap(counts, row, column)
     with cell:
-        with st.container(horizontal=True):
-            link.row.select("True digit")
-            link.column.select("Read as")
         _examples(np.flatnonzero((lab.labels == row) & (predictions == column)), row, column)
-    _by_class(predictions)
+    with notes:
+        _by_class(predictions)
 
 
 def _heatmap(counts: Classes, row: int, column: int) -> None:
@@ -65,8 +74,8 @@ def _heatmap(counts: Classes, row: int, column: int) -> None:
     data = {
         "cells": cells,
         "chosen": 10 * row + column,
-        "rows": "True digit",
-        "columns": "Read as (% of the row's fooled digits). Pick a cell.",
+        "rows": ROWS,
+        "columns": f"{COLUMNS}. Pick a cell.",
         "alt": "For each true digit, the percentage of its fooled examples that became each other digit.",
     }
     _grid("heatmap", data, _choose_cell)
@@ -91,7 +100,7 @@ def _examples(indices: Classes, row: int, column: int) -> None:
         markup.Figure(markup.digit_image(pixels), "", "miss" if old[index] else "", f"Test digit {index}, attacked")
         for index, pixels in zip(indices[true][:EXAMPLES], attacked[true], strict=False)
     )
-    markup.figures(items, 4, rem=19)
+    markup.figures(items, 6, phone=8)
     if rules == "classic":
         st.caption("The model also reads values outside 0 to 255, which no screen can draw.")
 

@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from advlab import digits
 from advlab.digits.data import PIXELS, Pixels
 from advlab.digits.drawing import Strokes, checked_strokes, digit_from_strokes
 from advlab.digits.specimen import Specimen, Tally
-from advlab.ui import charts, markup, storage, theme
+from advlab.ui import charts, figures, layout, markup, storage, theme, words
 from advlab.ui.components import State, declare
 from advlab.ui.digit_lab import conclusions, player, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
@@ -25,21 +26,23 @@ _drawing = storage.Stored[Strokes](
 
 
 def show() -> None:
-    st.subheader("How little does it take to fool it?", anchor=False)
-    controls, stage = st.columns([1, 4], gap="medium")
+    stage, controls, notes = layout.bench("How little does it take to fool it?")
     with controls:
-        digit = _drawn() if link.draw.toggle("Draw your own") else _picked()
+        drawing = link.draw.toggle("Draw your own")
+        pad, player_place = stage.columns([1, 4]) if drawing else (None, stage.container())
+        digit = _drawn(pad) if pad else _picked()
         method = link.method.select("Method")
         target = link.target.select("Target", disabled=method == "noise")
         settings.rules_switch(method)
     if digit is None:
-        stage.info("The pad is blank. Draw a digit on it with the mouse or a finger.")
+        with player_place:
+            markup.verdict("The pad is blank. Draw a digit on it with the mouse or a finger.")
         return
 
     aimless = target == digit.label
     target = None if aimless or method == "noise" else target
     rules = settings.rules(method)
-    with stage:
+    with player_place:
         if method == "jsma":
             frames = digit.saliency_frames(link.pixels.high, target)
             player.scrubber(digit, frames, link.pixels, "Pixels changed", lambda count: f"Pixels: {count}", target)
@@ -51,15 +54,34 @@ def show() -> None:
             threshold = conclusions.least_epsilon(first, len(frames) - 1, digit.least_epsilon(target), target)
         if aimless:
             st.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
-        st.markdown(threshold)
-        settings.explain(method, target)
 
-    if method != "jsma":
-        strip, reason = st.columns([2, 3], gap="large")
-        with strip:
-            _strip(digit, frames)
-        with reason:
-            _why_so_little(digit, link.epsilon.value, frames[link.epsilon.value], target, rules)
+    with controls:
+        settings.explain(method, target)
+    with notes:
+        if method == "jsma":
+            st.markdown(threshold)
+            return
+        attacked = frames[link.epsilon.value]
+        _why_so_little(digit, link.epsilon.value, attacked, target, rules)
+        st.markdown(threshold)
+        _strip(digit, frames)
+        title = f"{link.method.titles[method]} on logistic regression, at ε = {link.epsilon.value}"
+        figures.offer("Figure: the three pictures", "triptych", title, lambda: _triptych(digit, attacked))
+
+
+def _triptych(digit: Specimen, attacked: Pixels) -> str:
+    change = attacked.astype(int) - digit.image
+    before, after = (
+        f"reads {shares.argmax()} ({words.probability(shares.max())})"
+        for shares in digit.lab.probabilities(np.stack([digit.image, attacked]))
+    )
+    return figures.triptych(
+        [
+            (markup.digit_image(digit.image), "Original", before),
+            (markup.diverging(change), "The change", f"green −{abs(change).max()}, purple +{abs(change).max()}"),
+            (markup.digit_image(attacked), "Result", after),
+        ]
+    )
 
 
 def _picked() -> Specimen:
@@ -67,9 +89,10 @@ def _picked() -> Specimen:
     return settings.specimen()
 
 
-def _drawn() -> Specimen | None:
+def _drawn(place: DeltaGenerator) -> Specimen | None:
     strokes = storage.wait_for(_drawing)
-    _pad("pad", {"strokes": strokes}, _keep)
+    with place:
+        _pad("pad", {"strokes": strokes}, _keep)
     if (image := digit_from_strokes(strokes)) is None:
         return None
     lab, meant = digits.load(), link.meant.select("It is meant as")
@@ -92,25 +115,27 @@ def _strip(digit: Specimen, frames: Pixels) -> None:
         markup.Figure(markup.digit_image(frames[e]), f"ε = {e} → {read}", "true" if read == digit.label else "target")
         for e, read in enumerate(predictions)
     )
-    markup.figures(items, 4, rem=24)
+    markup.figures(items, 8, phone=4)
 
 
 def _why_so_little(digit: Specimen, epsilon: int, attacked: Pixels, target: int | None, rules: str) -> None:
     tally = digit.running_totals(epsilon, attacked, target)
     prediction = int(digit.lab.predict(attacked)[0])
-    st.markdown(conclusions.tally(tally, digit.label, prediction, epsilon, classic=rules == "classic"))
+    reason, sizes = st.columns(2)
+    reason.markdown(conclusions.tally(tally, digit.label, prediction, epsilon, classic=rules == "classic"))
     sums = {
         "The bound ε‖w‖₁": (tally.bound, "other"),
-        f"The best for {tally.rival} alone, under strict rules": (tally.aimed[-1], "other"),
+        f"The best for {tally.rival} alone, if strict": (tally.aimed[-1], "other"),
         "This attack": (tally.attack, "change"),
         f"Needed to overtake {digit.label}": (max(tally.lead, 0), "true"),
         "Random changes": (tally.random[-1], "other"),
     }
     widest = max(tally.bound, tally.attack, tally.lead, 1e-9)
     form = conclusions.tally_format(tally)
-    markup.bars(
-        [markup.Bar(name, max(gain, 0) / widest, f"{gain:{form}}", role) for name, (gain, role) in sums.items()]
-    )
+    with sizes:
+        markup.bars(
+            [markup.Bar(name, max(gain, 0) / widest, f"{gain:{form}}", role) for name, (gain, role) in sums.items()]
+        )
     with st.expander("The sum, pixel by pixel", key="the sum", on_change="rerun") as section:
         if section.open:
             _the_sum(digit, tally)
@@ -128,10 +153,8 @@ def _the_sum(digit: Specimen, tally: Tally) -> None:
         rules=[charts.rule("y", tally.lead, f"enough to overtake {digit.label}")],
         alt="The rival's gain grows steadily with aimed changes, and wanders with random ones.",
     )
-    st.latex(
-        r"w = w_\text{rival} - w_\text{true}, \qquad w \cdot \delta = \sum_i w_i \delta_i \le "
-        r"\varepsilon \lVert w \rVert_1"
-    )
+    st.latex(r"w = w_\text{rival} - w_\text{true}")
+    st.latex(r"w \cdot \delta = \sum_i w_i \delta_i \le \varepsilon \lVert w \rVert_1")
     st.markdown(
         r"Equality holds for $\delta = \varepsilon \operatorname{sign} w$. With random signs the sum has mean "
         r"zero and deviation $\varepsilon \lVert w \rVert_2$, which grows only as the root of the number of pixels."

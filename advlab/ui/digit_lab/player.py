@@ -63,7 +63,7 @@ def scrubber(
         return {
             "change": deflate(change),
             "gain": 1 / max(largest, 1),
-            "gainText": f"Change: green −{largest}, purple +{largest}" if largest else "No change",
+            "gainText": f"Green −{largest}, purple +{largest}" if largest else "No change",
             "caption": caption(index),
             "facts": facts,
             "bars": [markup.bar(str(k), shares[k], markup.role_of(k, digit.label, aim)) for k in range(10)],

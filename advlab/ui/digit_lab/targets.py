@@ -6,24 +6,25 @@ from advlab import digits
 from advlab.digits import analysis
 from advlab.digits.lab import mistakes
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, markup, theme, words
+from advlab.ui import charts, layout, markup, theme, words
 from advlab.ui.digit_lab import curves, results, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
 
 def show() -> None:
-    st.subheader("Can a digit become any digit we choose?", anchor=False)
-    controls, grid, chart = st.columns([2, 4, 5], gap="medium")
+    stage, controls, notes = layout.bench("Can a digit become any digit we choose?")
+    with stage:
+        grid = st.container()
+        epsilon = link.grid_epsilon.slider("Budget ε for this digit")
     with controls:
         index = link.digit.box("Test digit")
-        epsilon = link.grid_epsilon.slider("Budget ε for this digit")
-        link.epsilon.slider("Budget ε for all digits")
         method = link.grid_method.select("Method")
         settings.rules_switch(method)
         st.caption("Toward a target, Sign and FGSM are the same attack. Optimal stops at the least ε that works.")
     with grid:
         _grid(Specimen.pick(digits.load(), index), method, epsilon)
-    with chart:
+    with notes:
+        link.epsilon.slider("Budget ε for all digits")
         _easy_and_hard("sign" if method == "optimal" else method, settings.rules(method))
 
 
@@ -43,7 +44,7 @@ def _grid(digit: Specimen, method: str, epsilon: int) -> None:
         f"This {digit.label} reaches {reached} of 9 targets within ε = {epsilon}.",
         "target" if reached else "other",
     )
-    markup.figures(items, 3, rem=23)
+    markup.figures(items, 5, phone=3, rem=44)
 
 
 def _easy_and_hard(method: str, rules: str) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, markup, theme
+from advlab.ui import charts, layout, markup, theme
 from advlab.ui.digit_lab import conclusions, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
@@ -12,20 +12,20 @@ REACH = 60
 
 
 def show() -> None:
-    st.subheader("Where does the direction come from?", anchor=False)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        link.digit.box("Test digit", width=170)
-        target = link.target.select("Target", width=190)
+    stage, _, notes = layout.bench("Where does the direction come from?")
+    with stage:
+        plane = st.container()
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            link.digit.box("Test digit", width=160)
+            target = link.target.select("Target", width=185)
     digit = settings.specimen()
     if target == digit.label:
-        st.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
+        stage.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
         target = None
-    _jacobian(digit, target)
-
-    plane, derivations = st.columns(2, gap="large")
     with plane:
         _plane(digit, target)
-    with derivations:
+    with notes:
+        _jacobian(digit, target)
         _derivations()
 
 
@@ -88,6 +88,8 @@ def _plane(digit: Specimen, target: int | None) -> None:
         "text": ["this digit"],
         "textposition": "top left",
     }
+    aimed, random = (_to_boundary(line) for line in (predictions[REACH, REACH:], predictions[REACH:, REACH]))
+    markup.verdict(conclusions.boundary(aimed, random, REACH))
     charts.show(
         [
             regions,
@@ -100,8 +102,6 @@ def _plane(digit: Specimen, target: int | None) -> None:
         height=300,
         alt="What the model reads in the plane spanned by the attack's direction and a random one.",
     )
-    aimed, random = (_to_boundary(line) for line in (predictions[REACH, REACH:], predictions[REACH:, REACH]))
-    st.markdown(conclusions.boundary(aimed, random, REACH))
 
 
 def _middle(points: np.ndarray) -> np.ndarray:
@@ -125,14 +125,15 @@ def _derivations() -> None:
         )
         st.latex(r"L = \prod_k y_k^{\,t_k} = y_\text{true}.")
         st.markdown("Flip the mask, and the **discrepancy** is large when all nine wrong digits are likely:")
-        st.latex(r"D = \prod_k y_k^{\,1 - t_k}, \qquad \log D = \sum_k (1 - t_k) \log y_k.")
+        st.latex(r"D = \prod_k y_k^{\,1 - t_k},")
+        st.latex(r"\log D = \sum_k (1 - t_k) \log y_k.")
     with st.expander("From discrepancy to the gradient"):
         st.markdown(
             r"Since $\log y_k = w_k \cdot x - \log \sum_c e^{w_c \cdot x}$, each term is a row of the "
             r"Jacobian over $y_k$:"
         )
         st.latex(r"\nabla_x \log y_k = \frac{1}{y_k} \frac{\partial y_k}{\partial x} = w_k - \sum_c y_c w_c,")
-        st.latex(r"g = \nabla_x \log D = \sum_k (1 - t_k) \Big( w_k - \sum_c y_c w_c \Big).")
+        st.latex(r"\nabla_x \log D = \sum_k (1 - t_k) \Big( w_k - \sum_c y_c w_c \Big).")
         st.markdown(r"A target $f$ is a mask with one row, which leaves $w_f - \sum_c y_c w_c$.")
     with st.expander("Why lowering the true likelihood is another objective"):
         st.markdown("FGSM lowers $\\log L$ in place of raising $\\log D$:")

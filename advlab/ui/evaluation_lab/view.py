@@ -9,7 +9,7 @@ from advlab.evaluation.report import UPPER_BOUND, Report
 from advlab.evaluation.results import Settings
 from advlab.server.evaluations import Plan, Progress
 from advlab.server.victims import Victim
-from advlab.ui import inputs, markup, runs, shell, words, work
+from advlab.ui import figures, inputs, layout, markup, runs, shell, words, work
 from advlab.ui.components import declare, download, state_of
 from advlab.ui.evaluation_lab import files, settings
 from advlab.ui.evaluation_lab.settings import link
@@ -24,11 +24,12 @@ _curve = declare("curve")
 
 
 def show() -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, _ = layout.bench()
     with side:
         victim = Victim((link.network.select("Network"),))
         own = link.pictures.segments("Pictures") == "own"
-        uploaded = files.choose(victim.description) if own else None
+        with stage:
+            uploaded = files.choose(victim.description) if own else None
         count = link.count.slider("Test digits") if not own and settings.takes_digits() else None
         link.norm.segments("The budget limits")
         epsilons = _epsilons()
@@ -36,11 +37,11 @@ def show() -> None:
 
     with stage, work.plain_failures(SLOT):
         if own and uploaded is None:
-            st.info("Upload some pictures. Without a labels.csv, each is labelled by the network's own answer.")
+            markup.verdict("Upload some pictures. Without a labels.csv, each is labelled by the network's own answer.")
             return
         try:
             plan = Plan(victim, Settings.of(epsilons, link.norm.value, link.effort.value), uploaded or count)
-            pictures = len(plan.dataset().items)
+            items = plan.dataset().items
         except ValueError as error:
             markup.note(str(error))
             return
@@ -50,8 +51,11 @@ def show() -> None:
             going = run is not None and not run.ticket.ask().ended
             st.button("Stop", disabled=not going, on_click=run.ticket.stop if run else None)
         if run is None:
+            markup.verdict(f"How many of {words.counted(len(items), 'picture')} can no attack fool?", "true")
+            first = [markup.Figure(victim.description.read(item.source()), "", alt=item.name) for item in items[:18]]
+            markup.figures(first, 9 if len(first) > 6 else 6, phone=6 if len(first) > 6 else 3)
             st.markdown(
-                f"**How many of {words.counted(pictures, 'picture')} can no attack fool?** Each faces **APGD**, a PGD "
+                "Each faces **APGD**, a PGD "
                 "that sets its own step size; then APGD toward its likeliest rivals; then the **Square Attack**, "
                 "which needs no gradient. The first to fool the network breaks the picture."
             )
@@ -116,6 +120,8 @@ def _report(report: Report, *, finished: bool, ended: bool) -> None:
         with st.container(horizontal=True):
             download.button("Download the report", "report.html", lambda: _html(report))
             download.button("Download CSV", "pictures.csv", lambda: documents.csv_text(report))
+            title = f"Robust accuracy of {report.network.title}, over {words.counted(share.total, 'picture')}"
+            figures.offer("Save the figure", "accuracy", title, lambda: figures.inset(documents.curve(report)))
 
 
 def _pictures(report: Report, epsilon: float) -> None:

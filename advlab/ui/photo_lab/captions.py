@@ -40,8 +40,12 @@ def outcome_cell(
     return markup.Cell("× wrong", said, "wrong")
 
 
+def amplification(size: ChangeSize) -> int:
+    return max(127 // max(size.largest, 1), 1)
+
+
 def describe(frame: Frame, recipe: Recipe, label: int, verdict: Verdict = UNJUDGED) -> dict[str, Any]:
-    probabilities, gain = frame.probabilities, max(127 // max(frame.size.largest, 1), 1)
+    probabilities, gain = frame.probabilities, amplification(frame.size)
     rival = np.delete(probabilities, label).max() if recipe.target is None else probabilities[recipe.target]
     return {
         "x": frame.number,
@@ -53,6 +57,10 @@ def describe(frame: Frame, recipe: Recipe, label: int, verdict: Verdict = UNJUDG
         "curves": [round(float(probabilities[label]), 4), round(float(rival), 4)],
         "verdict": verdict,
     }
+
+
+def with_change(frame: Frame, recipe: Recipe, label: int, verdict: Verdict) -> dict[str, Any]:
+    return describe(frame, recipe, label, verdict) | {"change": frame.change, "follows": frame.previous is not None}
 
 
 def curve_names(recipe: Recipe, label: int) -> list[str]:

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from advlab.server.outcomes import Outcome, Reel
-from advlab.ui import shell
+from advlab.ui import layout
 from advlab.ui.photo_lab import comparison, conclusions, controls, saliency, settings, takeaway
 from advlab.ui.photo_lab.player import Player
 from advlab.ui.photo_lab.settings import StopSignLink as link
 
 
 def show() -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, notes = layout.bench()
     with side:
         picture = controls.picture()
         recipe = settings.current_recipe(picture)
@@ -21,7 +21,9 @@ def show() -> None:
         controls.more(picture, with_switch=not carrying)
         link.attacker.select("Method")
     with stage:
-        if Player(settings.SLOT, controls.in_view(), details=_details).show(recipe):
+        outcome = Player(settings.SLOT, controls.in_view(), details=_details).show(recipe)
+    with notes:
+        if outcome:
             comparison.show(recipe)
         st.caption(conclusions.explanation(recipe))
 

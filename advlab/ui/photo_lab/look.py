@@ -8,14 +8,14 @@ from advlab.networks.imagenet import IMAGENET, STREET_SIGN
 from advlab.photos import samples
 from advlab.photos.pixels import with_noise, with_noise_like
 from advlab.server.victims import Victim
-from advlab.ui import markup, runs, shell, work
+from advlab.ui import layout, markup, runs, shell, work
 from advlab.ui.photo_lab import answers, conclusions, pictures, settings
 from advlab.ui.photo_lab.captions import says, top_bars
 from advlab.ui.photo_lab.settings import StopSignLink as link
 
 
 def look() -> None:
-    controls, stage = shell.controls_and_stage()
+    stage, controls, below = layout.bench()
     with controls:
         victim = Victim((link.network.value,))
         picture = pictures.choose(victim.description, camera=True)
@@ -28,13 +28,14 @@ def look() -> None:
         clean = answers.probabilities(victim, picture)
         label = int(clean.argmax())
         markup.verdict(f"{victim.title} says {says(victim, clean)}.", "true")
-        markup.cards([("What the network sees", picture.image, top_bars(victim, clean, label, None))])
+        markup.cards([("What the network sees", picture.image, top_bars(victim, clean, label, None))], rem=19)
         notes = [samples.SAMPLES[picture.sample].credit if picture.sample else ""]
         notes.append(f"The network runs on {answers.device(victim)}, and must choose among its {len(clean):,} classes.")
         if victim.name(label) == IMAGENET.class_name(STREET_SIGN):
             notes.append("There is none for a stop sign: “street sign” is the nearest.")
-        st.caption(" ".join(notes))
+        below.caption(" ".join(notes))
 
+    with below, work.plain_failures("others"):
         others = [Victim((name,)) for name in link.witnesses.pills("Ask other networks") if name != victim.networks[0]]
         for other in others:
             answer = answers.probabilities(other, pictures.current(other.description))
@@ -42,21 +43,21 @@ def look() -> None:
 
 
 def noise() -> None:
-    controls, stage = shell.controls_and_stage()
+    stage, controls, _ = layout.bench()
     with controls:
         victim = Victim((link.network.value,))
         picture = pictures.choose(victim.description)
-        strength = link.noise.slider("Noise, in grey levels")
-        st.caption(
-            f"Each colour of each pixel goes up or down by {strength} ({strength / 255:.3f} on a 0–1 scale) at random."
-        )
         link.network.select("Network")
     with stage, work.plain_failures("noise"):
         clean = answers.probabilities(victim, picture)
         label = int(clean.argmax())
-        question = f"{victim.title} says {says(victim, clean)}. What if every pixel changes by {strength} at random?"
+        seen = st.container()
+        strength = link.noise.slider("Noise: each colour goes up or down by this many grey levels")
+        question = f"What if every pixel changes by {strength} at random?"
         if (guessed := shell.guess(link.guess, question, (victim, picture, strength))) is None:
-            markup.cards([("The clean picture", picture.image, top_bars(victim, clean, label, None))])
+            with seen:
+                markup.verdict(f"{victim.title} says {says(victim, clean)}.", "true")
+                markup.cards([("The clean picture", picture.image, top_bars(victim, clean, label, None))], rem=13)
             return
 
         noisy, grey = (
@@ -85,9 +86,11 @@ def noise() -> None:
 
         after = answers.probabilities(victim, noisy)
         stays = bool(after.argmax() == label)
-        markup.verdict(
-            f"With noise of {strength}, {victim.title} {'still' if stays else 'now'} says {says(victim, after)}.",
-            "true" if stays else "other",
-        )
-        markup.cards(cards)
+        with seen:
+            markup.verdict(
+                f"With noise of {strength}, {victim.title} {'still' if stays else 'now'} says {says(victim, after)}.",
+                "true" if stays else "other",
+            )
+            markup.cards(cards[:2])
         st.markdown(f"{conclusions.noise(strength, stays, guessed)} {conclusions.control(attack, control_says)}")
+        markup.cards(cards[2:])

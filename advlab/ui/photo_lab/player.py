@@ -65,7 +65,7 @@ class _Page:
 @st.fragment
 def _watch(player: Player, recipe: Recipe, page: _Page) -> None:
     """The only part of the page that is drawn again at a press, as frames arrive, or as the handle moves."""
-    buttons = st.container(horizontal=True, vertical_alignment="center")
+    buttons = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     with work.plain_failures(player.slot):
         with buttons:
             shell.main_button(player.button, player.slot, lambda: player._start(recipe))
@@ -133,8 +133,7 @@ def _described(reel: Reel, index: int) -> dict[str, Any] | None:
     if (found := reel.frame(index)) is None:
         return None
     verdict = captions.UNJUDGED if index else captions.opening(found, reel.recipe)
-    change = {"change": found.change, "follows": found.previous is not None}
-    return captions.describe(found, reel.recipe, reel.label, verdict) | change
+    return captions.with_change(found, reel.recipe, reel.label, verdict)
 
 
 def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:

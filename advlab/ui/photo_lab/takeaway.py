@@ -4,25 +4,28 @@ import math
 from collections.abc import Iterable
 from io import BytesIO
 
+import numpy as np
 import streamlit as st
 from PIL import Image, ImageDraw, ImageOps
 
 from advlab.server.frames import Frame
 from advlab.server.outcomes import Outcome, Reel
-from advlab.ui import markup, words
+from advlab.ui import figures, markup, words
 from advlab.ui.components import download
+from advlab.ui.photo_lab import captions
 
 ANIMATION_FRAMES = 30
 SLIDE_WIDTH = 224  # A smaller picture is enlarged, to leave room for its caption.
 
 
 def show(reel: Reel, step: Outcome | None) -> None:
-    """The animation and the table are of the whole run, and the code is of the step on show."""
+    """The curves, animation and table are of the whole run, and the pictures and the code of the step on show."""
     with st.expander("Take it home", key="take home", on_change="rerun") as section:
         if not section.open or (last := reel.last()) is None:
             return
         frames = [*filter(None, map(reel.frame, range(1, reel.status.frames))), last.frame]
         with st.container(horizontal=True):
+            _offer_figures(reel, frames, step or last)
             download.button("Animation (GIF)", "attack.gif", lambda: animation(frames, last))
             download.button("Steps (CSV)", "attack.csv", lambda: table(frames, last))
         if step is None or not step.frame.number:
@@ -31,6 +34,31 @@ def show(reel: Reel, step: Outcome | None) -> None:
             st.caption(f"This code makes {reel.recipe.attack.nouns[0]} {step.frame.number}, the one on show.")
             st.code(reel.recipe.code(None if step.final else step.frame.number), wrap_lines=True)
         st.caption("Only the PNG keeps the attack exactly. A GIF, a JPEG or a screenshot changes its pixels.")
+
+
+def _offer_figures(reel: Reel, frames: list[Frame], step: Outcome) -> None:
+    recipe, frame = step.recipe, step.frame
+    title, unit = f"{recipe.attack.title} on {recipe.victim.title}: {recipe.means}", recipe.attack.nouns[0]
+
+    def pictures() -> str:
+        original, gain = recipe.picture.image, captions.amplification(frame.size)
+        change = 128 + gain * (np.asarray(step.image, int) - np.asarray(original))
+        largest = f"at most {frame.size.largest} of 255 grey levels"
+        return figures.triptych(
+            [
+                (original, "Original", captions.says(recipe.victim, reel.clean)),
+                (Image.fromarray(change.clip(0, 255).astype(np.uint8)), f"The change × {gain}", largest),
+                (step.image, f"Result at {unit} {frame.number}", captions.says(recipe.victim, frame.probabilities)),
+            ]
+        )
+
+    def curves() -> str:
+        described = [captions.describe(one, recipe, reel.label) for one in (reel.frame(0), *frames) if one]
+        steps, lines = [one["x"] for one in described], np.array([one["curves"] for one in described]).T
+        return figures.curves(steps, lines, captions.curve_names(recipe, reel.label), unit.capitalize())
+
+    figures.offer("Figure: the three pictures", "triptych", title, pictures)
+    figures.offer("Figure: the curves", "curves", title, curves)
 
 
 def table(frames: Iterable[Frame], outcome: Outcome) -> str:

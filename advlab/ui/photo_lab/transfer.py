@@ -8,7 +8,7 @@ from advlab.photos.pixels import with_noise_like
 from advlab.server.offer import OFFERS
 from advlab.server.outcomes import Outcome
 from advlab.server.victims import Victim
-from advlab.ui import markup, shell, work
+from advlab.ui import layout, markup, work
 from advlab.ui.photo_lab import answers, conclusions, controls, settings
 from advlab.ui.photo_lab.captions import outcome_cell
 from advlab.ui.photo_lab.player import Player
@@ -16,10 +16,10 @@ from advlab.ui.photo_lab.settings import StopSignLink as link
 
 
 def show() -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, _ = layout.bench()
     with side:
-        picture = controls.picture()
         controls.carry_over()
+        picture = controls.picture()
         witnesses = link.witnesses.pills("Networks to ask")
         controls.budget()
         if _could_be_stronger():

@@ -9,6 +9,6 @@ def survey(says: str, target: str, hits: int, places: int, fresh: int, trials: i
         return f"The network says {name} without any sticker, so this picture can't show whether it works."
     return (
         words.mark_guess(guessed, "most" if hits > places / 2 else "few")
-        + f"It makes the network say {name} at **{hits} of {places}** places (◆), and in "
-        f"**{fresh} of {trials}** tries with a random place, turn, size, light and blur."
+        + f"Upright and at its own size, it makes the network say {name} at **{hits} of {places}** places (◆). "
+        f"It does in **{fresh} of {trials}** tries with a random place, light, blur, and slight turn and scaling."
     )

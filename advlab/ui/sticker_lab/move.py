@@ -10,7 +10,7 @@ from PIL import Image
 from advlab.photos.pixels import control_sticker, with_sticker
 from advlab.server.stickers import Sticker
 from advlab.server.victims import Victim
-from advlab.ui import markup, shell, work
+from advlab.ui import layout, markup, shell, work
 from advlab.ui.photo_lab import answers, pictures
 from advlab.ui.photo_lab.captions import says, top_bars
 from advlab.ui.sticker_lab import conclusions, settings
@@ -23,33 +23,42 @@ Marks = list[tuple[float, float, bool]]
 
 
 def show() -> None:
-    controls, board, verdicts = st.columns([3, 4, 4], gap="medium")
+    stage, controls, _ = layout.bench()
     with controls:
         victim = settings.choose_victim()
-        picture, sticker = pictures.choose(victim.description), settings.choose_sticker()
-        if not settings.suits(sticker, victim):
-            settings.save_and_load()
-            return
-        share = sticker.image.width**2 / (picture.image.width * picture.image.height)
-        seen = "was learnt on it" if sticker.has_seen(picture) else "has **never seen** it"
-        st.markdown(f"This **adversarial patch** covers {share:.0%} of the picture, and {seen}. Drag it about.")
-        guessed = shell.guess(link.guess, "Where on the picture will it work?", (victim, picture, sticker))
-        summary = st.container()
+        sticker = settings.choose_sticker()
+        link.turn.slider("Turn, in degrees")
+        link.scale.slider("Size", format="%.2f×")
+        picture = pictures.choose(victim.description)
         settings.save_and_load()
+    with stage:
+        if not settings.suits(sticker, victim):
+            return
+        said = st.container()
+        board, verdicts = st.columns(2)
     marks = Marks()
 
     with verdicts, work.plain_failures("move"):
         label = answers.label(victim, picture)
-        answer = answers.probabilities(victim, sticker.on(picture, settings.centre()))
-        markup.verdict(
-            f"{victim.title} says {says(victim, answer)}.",
-            markup.role_of(int(answer.argmax()), label, sticker.target),
+        answer = answers.probabilities(victim, sticker.on(picture, *settings.pose()))
+        with said:
+            markup.verdict(
+                f"{victim.title} says {says(victim, answer)}.",
+                markup.role_of(int(answer.argmax()), label, sticker.target),
+            )
+        markup.bars(top_bars(victim, answer, label, sticker.target, 3))
+        guessed = shell.guess(link.guess, "Where on the picture will it work?", (victim, picture, sticker))
+        summary = st.container()
+        share = min((link.scale.value * sticker.image.width) ** 2 / (picture.image.width * picture.image.height), 1)
+        seen = "was learnt on it" if sticker.has_seen(picture) else "has **never seen** it"
+        st.markdown(
+            f"This **adversarial patch** is {share:.0%} of the picture's size, and {seen}. Drag it about. "
+            "Its corner, or two fingers, turn and resize it."
         )
-        markup.bars(top_bars(victim, answer, label, sticker.target))
         for kind in ("plain", "random"):
-            control = with_sticker(picture.image, control_sticker(kind, sticker.image.width), settings.centre())
-            said = says(victim, answers.probabilities(victim, picture.changed_to(control)))
-            st.markdown(f"The control, a {kind} sticker of the same size here: {said}.")
+            control = with_sticker(picture.image, control_sticker(kind, sticker.image.width), *settings.pose())
+            found = says(victim, answers.probabilities(victim, picture.changed_to(control)))
+            st.caption(f"The control, a {kind} sticker of the same size here: {found}.")
 
         if guessed:
             survey = _survey(victim, picture.image, sticker)

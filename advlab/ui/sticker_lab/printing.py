@@ -6,7 +6,7 @@ import streamlit as st
 from PIL import Image, ImageDraw
 
 from advlab.server.stickers import Sticker
-from advlab.ui import markup, uploads, work
+from advlab.ui import layout, markup, uploads, work
 from advlab.ui.components import download
 from advlab.ui.photo_lab import answers, pictures
 from advlab.ui.photo_lab.captions import says, top_bars
@@ -19,37 +19,44 @@ _photo = pictures.stored("print")
 
 
 def show() -> None:
-    printing, camera, answer = st.columns([3, 3, 4], gap="medium")
-    with printing:
+    stage, controls, notes = layout.bench()
+    with controls:
         sticker = settings.choose_sticker()
         size = link.centimetres.slider("Side, in centimetres")
+        crop, victim = link.crop.toggle("Crop to a square"), settings.choose_victim()
+        settings.save_and_load()
+    with stage:
+        answer = st.container()
+        printing, camera = st.columns(2)
+    with printing:
         markup.figures([markup.Figure(sticker.image, f"Aims for “{sticker.name}”")], 1, rem=13)
         download.button("Download the page (PDF)", "sticker.pdf", lambda: page(sticker, size))
-        st.caption("An A4 page. Print it at actual size, in colour.")
-        settings.save_and_load()
     with camera:
-        st.markdown(
-            "Put the print beside something and take a photo in which it is upright and about a third as wide "
-            "as the frame. Printers and cameras change colours, and we have measured only simulated "
-            "placements: whether a real print works is your experiment."
-        )
         uploads.upload(
             "print", "A photo of the print", lambda data: _photo.set(pictures.read(data)), camera=True, show_label=True
         )
-        crop, victim = link.crop.toggle("Crop to a square"), settings.choose_victim()
-        photo = pictures.view(_photo.value, victim.description, crop) if _photo.value else None
+        st.markdown(
+            "Print the A4 page at actual size, in colour. Put it beside something, and take a photo in which it is "
+            "upright and about a third as wide as the frame."
+        )
+    notes.caption(
+        "Printers and cameras change colours, and we have measured only simulated placements: whether a real print "
+        "works is your experiment."
+    )
     with answer, work.plain_failures("print"):
         if not settings.suits(sticker, victim):
             return
-        if photo is None:
-            st.info("Take or upload a photo of the print, and the network's verdict will appear here.")
+        if not _photo.value:
+            markup.verdict("Take or upload a photo of the print, and the network's verdict will appear here.")
             return
+        photo = pictures.view(_photo.value, victim.description, crop)
         found = answers.probabilities(victim, photo)
         markup.verdict(
             f"{victim.title} says {says(victim, found)}.",
             "target" if found.argmax() == sticker.target else "other",
         )
-        markup.cards([("Your photo, with nothing added", photo.image, top_bars(victim, found, -1, sticker.target))])
+        bars = top_bars(victim, found, -1, sticker.target)
+        markup.cards([("Your photo, with nothing added", photo.image, bars)], rem=11)
 
 
 def page(sticker: Sticker, centimetres: int) -> bytes:

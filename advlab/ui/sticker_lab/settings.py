@@ -7,6 +7,7 @@ import streamlit as st
 from PIL import Image
 
 from advlab.photos import samples
+from advlab.photos.pixels import sticker_layer
 from advlab.server import stickers
 from advlab.server.stickers import Sticker
 from advlab.server.victims import Victim
@@ -35,6 +36,8 @@ class StickerLink(pictures.PhotoLink):
     sticker = Choice("toaster", {**{name: name.capitalize() for name in samples.STICKERS}, "own": "Your own"})
     x = Number(0.78, 0.0, 1.0)
     y = Number(0.78, 0.0, 1.0)
+    turn = Number(0, -180, 180)
+    scale = Number(1.0, 0.4, 2.0, 0.05)
     guess = predictions(most="In most places", few="Only in a few")
     network = NetworkChoice(every=False)
     target = Target(optional=False)
@@ -90,6 +93,10 @@ def centre() -> tuple[float, float]:
     return StickerLink.x.value, StickerLink.y.value
 
 
+def pose() -> tuple[tuple[float, float], int, float]:
+    return centre(), StickerLink.turn.value, StickerLink.scale.value
+
+
 def place(
     picture: Image.Image,
     sticker: Image.Image,
@@ -98,24 +105,31 @@ def place(
     locked: bool = False,
     marks: Sequence[tuple[float, float, bool]] = (),
 ) -> None:
-    """While `sizing`, the visitor sets the area too. Otherwise the page follows the sticker as it is dragged."""
+    """While `sizing`, the visitor sets the area. Otherwise they turn and scale it, and the page follows the drag."""
     link, key, aspect = StickerLink, f"placer.{sizing}", picture.width / picture.height
+    own_side = sticker.width / picture.width
+    where, turn, scale = (centre(), 0, 1.0) if sizing else pose()
 
     def moved(found: State) -> None:
         link.x.set(round(found["x"], 3))
         link.y.set(round(found["y"], 3))
-        if sizing and found["side"] != sticker.width / picture.width:
+        if not sizing:
+            link.turn.set(round(found["turn"]))
+            link.scale.set(round(found["side"] / own_side, 2))
+        elif found["side"] != own_side:
             link.area.set(round(found["side"] ** 2 * aspect, 2))
 
+    sides = [own_side * link.scale.low, min(own_side * link.scale.high, 1, 1 / aspect)]
     data = {
         "picture": markup.data_uri(picture),
         "sticker": markup.data_uri(sticker),
-        "place": {"x": link.x.value, "y": link.y.value, "side": sticker.width / picture.width},
-        "sides": [(area / aspect) ** 0.5 for area in (link.area.low, link.area.high)] if sizing else None,
+        "layer": markup.data_uri(sticker_layer(picture.size, sticker, where, turn, scale)),
+        "place": {"x": where[0], "y": where[1], "side": own_side * scale, "turn": turn},
+        "sides": [(area / aspect) ** 0.5 for area in (link.area.low, link.area.high)] if sizing else sides,
         "aspect": aspect,
         "coarse": picture.width < 100,
         "locked": locked,
-        "follow": not sizing,
+        "free": not sizing,
         "marks": list(marks),
     }
     _placer(key, data, moved)

@@ -10,7 +10,7 @@ from advlab.server import stickers
 from advlab.server.outcomes import Outcome
 from advlab.server.pictures import sample
 from advlab.server.recipes import Recipe
-from advlab.ui import markup, runs, shell, words
+from advlab.ui import layout, markup, runs, words
 from advlab.ui.photo_lab import answers, comparison, controls, pictures, takeaway, transfer
 from advlab.ui.photo_lab.player import Player
 from advlab.ui.sticker_lab import settings
@@ -39,7 +39,7 @@ def _player() -> Player:
 
 
 def show() -> None:
-    side, stage = shell.controls_and_stage()
+    stage, side, _ = layout.bench()
     with side:
         victim = settings.choose_victim()
         picture = pictures.choose(victim.description)

@@ -1,0 +1,28 @@
+"""The view on show as a QR code and a link."""
+
+from urllib.parse import urlencode, urlsplit
+
+import streamlit as st
+
+from advlab.ui import address, location
+from advlab.ui.links import Link
+
+
+def show(link: type[Link]) -> None:
+    import segno
+
+    here, query = urlsplit(st.context.url or ""), location.current().query
+    if here.hostname in address.LOOPBACK and (rooms := address.for_the_room(st.get_option("server.address"))):
+        here = here._replace(netloc=f"{rooms[0]}:{here.port or 80}")
+    if here.hostname in address.LOOPBACK:
+        st.warning("**Only this computer can open this.** To serve a room, start the lab with `--host 0.0.0.0`.")
+
+    # A code is scanned at once, so it can leave the defaults out. That makes its squares twice as large.
+    short, whole = (
+        here._replace(query=urlencode(settings, safe=",:")).geturl()
+        for settings in (link.changed(query), link.shared(query))
+    )
+    code = segno.make_qr(short, error="l").png_data_uri(border=3)
+    st.html(f'<img class="lab-code" src="{code}" alt="QR code of the link">')
+    st.code(whole, language=None)
+    st.caption("The link holds the sample and the settings, never your own picture or drawing.")
