@@ -20,7 +20,11 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    wanted = {item: ("long" in item.keywords) == config.getoption("--long") for item in items}
+    def is_wanted(item):
+        long = "long" in item.keywords or "public_images" in item.fixturenames  # A clone does not have those.
+        return long == config.getoption("--long") and all(mark.args[0] for mark in item.iter_markers("only_if"))
+
+    wanted = {item: is_wanted(item) for item in items}
     config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
     items[:] = filter(wanted.get, items)
 

@@ -69,6 +69,7 @@ def agrees(probabilities, logits):
     return np.abs(probabilities - logits.softmax(1)[0].detach().numpy()).max() < 0.001
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ATTACKS)
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_attack_works_and_the_stock_pipeline_agrees_about_its_png(name, method):

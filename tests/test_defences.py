@@ -63,6 +63,7 @@ def test_jpeg_stops_the_unaware_attack_but_not_the_adaptive_one(network, sign):
     ]
 
 
+@pytest.mark.long
 def test_the_detector_catches_the_unaware_attack_only(network, sign):
     attackers = last(detector_trial(network, Attacked([919], [808], [sign]), 8))
     trial = [(photos.disagreement(network, one.images[0]), one.answers(network)[0]) for one in attackers]

@@ -20,6 +20,7 @@ from tests.stand_in import stand_in_device
 GPUS = [
     name for name, there in [("cuda", torch.cuda.is_available()), ("mps", torch.backends.mps.is_available())] if there
 ]
+PHOTO = ("resnet34", "timm/resnet18.a1_in1k")
 
 
 @pytest.fixture(params=["stand-in", *GPUS])
@@ -65,7 +66,9 @@ def every_call(network):
     return ends
 
 
-@pytest.mark.parametrize("name", ["wrapped", "digits_plain", "resnet34", "timm/resnet18.a1_in1k"])
+@pytest.mark.parametrize(
+    "name", ["wrapped", "digits_plain", *(pytest.param(name, marks=pytest.mark.long) for name in PHOTO)]
+)
 def test_every_public_call(device, name):
     def made(place):
         if name == "wrapped":

@@ -32,6 +32,7 @@ def test_the_data_are_as_documented(lab):
     assert lab.accuracy == pytest.approx(0.907, abs=0.001)
 
 
+@pytest.mark.long
 def test_a_refit_agrees_with_the_shipped_weights(lab):
     # lbfgs stops before it converges, so another BLAS ends at slightly different weights.
     refit = fit(*split("train"))

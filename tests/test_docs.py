@@ -17,6 +17,7 @@ def found(pattern, pages=PAGES):
     return [(page, match) for page in pages for match in re.findall(pattern, page.read_text(encoding="utf-8"), re.S)]
 
 
+@pytest.mark.long
 def test_every_link_to_a_lab_opens_as_written():
     links = sorted({link for _, link in found(r"localhost:8501/(\w*)\??([^)\s>`]*)")})
     assert len(links) > 20
@@ -42,6 +43,7 @@ def test_every_link_to_a_file_leads_somewhere():
     assert [target for target in targets if not target.exists()] == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "page", ["docs/api.md", "docs/models.md", "docs/evaluating.md", "docs/architecture.md", "tests/released/0.1.0.md"]
 )
@@ -52,6 +54,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), {})
 
 
+@pytest.mark.long
 def test_the_solved_homework_passes_its_checks_and_differs_only_in_the_answers():
     blank, solved = (nbformat.read(ROOT / f"docs/{name}.ipynb", 4) for name in ("homework", "homework_solved"))
     for question, answer in zip(blank.cells, solved.cells, strict=True):

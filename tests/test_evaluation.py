@@ -127,6 +127,7 @@ def test_random_verdicts_are_warned_of(lab):
         assert "are random" in evaluation.evaluate(network, first(lab, 10), [8], effort="quick").warnings[0]
 
 
+@pytest.mark.long
 def test_honest_networks_get_no_warning_and_a_curve_that_never_rises(lab):
     plain, hardened = (
         evaluation.evaluate(photos.load_network(name), first(lab, 40), [26, 76, 128])

@@ -155,7 +155,7 @@ def test_the_process_ends_cleanly_in_mid_run():
     assert (ended.returncode, ended.stderr) == (0, "")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit.")
+@pytest.mark.only_if(sys.platform != "win32")
 def test_the_limit_on_descriptors_is_raised_from_macos_s():
     code = """
 import os, resource

@@ -18,7 +18,7 @@ from benchmarks import stock
 from benchmarks.common import last
 from tests.test_networks import gradient
 
-on_x86 = pytest.mark.skipif(not packed.is_supported(), reason="The int8 operators are for x86 processors.")
+on_x86 = pytest.mark.only_if(packed.is_supported())
 
 
 def relative_error(found, truth):

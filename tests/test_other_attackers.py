@@ -57,6 +57,7 @@ def test_random_placements_span_the_stated_ranges():
     assert (scenes.amax(0)[0, 15:-15, 15:-15] > 0).all()
 
 
+@pytest.mark.long
 def test_a_sticker_works_on_fresh_transformations_and_the_controls_do_not(network, sign):
     patch = last(photos.sticker(network, sign, target=808, area=0.1)).sticker
     assert photos.sticker_success(network, sign, patch, 808, 50) >= 0.9

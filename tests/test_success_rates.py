@@ -10,7 +10,7 @@ from benchmarks.common import last
 from tests.test_defences import through_jpeg
 
 
-@pytest.fixture(params=["rendered", "photographed"])
+@pytest.fixture(params=["rendered", pytest.param("photographed", marks=pytest.mark.long)])
 def stop_sign(request, sign):
     if request.param == "rendered":
         return sign

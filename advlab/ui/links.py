@@ -60,10 +60,6 @@ class Link:
         return given
 
     @classmethod
-    def changed(cls, query: Mapping[str, str]) -> Query:
-        return {name: text for name, text in query.items() if name != "projector"}
-
-    @classmethod
     def shared(cls, query: Mapping[str, str]) -> Query:
         """Every value, defaults too, so that a shared link means the same after a default has changed."""
         texts = {name: field.text(field.of(query)) for name, field in cls.fields().items() if name != "projector"}

@@ -20,7 +20,7 @@ def show(link: type[Link]) -> None:
     # A code is scanned at once, so it can leave the defaults out. That makes its squares twice as large.
     short, whole = (
         here._replace(query=urlencode(settings, safe=",:")).geturl()
-        for settings in (link.changed(query), link.shared(query))
+        for settings in ({name: text for name, text in query.items() if name != "projector"}, link.shared(query))
     )
     code = segno.make_qr(short, error="l").png_data_uri(border=3)
     st.html(f'<img class="lab-code" src="{code}" alt="QR code of the link">')

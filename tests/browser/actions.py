@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from benchmarks.dashboard import settle
 
+PHONE = {"viewport": {"width": 390, "height": 720}, "has_touch": True, "is_mobile": True}
+
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
@@ -51,9 +53,18 @@ def drag(page, *points, release=True):
         page.mouse.up()
 
 
+def touch(page, *moments):
+    """Each moment has the place of every finger."""
+    session = page.context.new_cdp_session(page)
+    for number, fingers in enumerate([*moments, []]):
+        kind = "touchEnd" if not fingers else "touchMove" if number else "touchStart"
+        points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(fingers)]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
 def canvas_bytes(page):
     """The RGB values that the scrubber shows as the result."""
-    data = page.locator(".result canvas").evaluate("canvas => canvas.toDataURL()")
+    data = page.locator(".result canvas").last.evaluate("canvas => canvas.toDataURL()")
     return Image.open(BytesIO(b64decode(data.split(",")[1]))).convert("RGB").tobytes()
 
 
@@ -76,7 +87,7 @@ def select(page, label, option):
 
 
 def handle(page):
-    return page.locator(".transport input")
+    return page.locator(".transport input").last
 
 
 def scrub_to(page, step):

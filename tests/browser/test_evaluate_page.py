@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from advlab import evaluation, photos
@@ -23,6 +24,7 @@ def test_the_curve_is_the_library_s_and_a_point_shows_its_pictures(visit, lab):
     expect(page.locator(".curve")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_uploads_with_labels_keep_their_names_as_text_and_outlive_a_reload(visit):
     page = visit("evaluate?network=resnet34&pictures=own&epsilons=2")
     files = {

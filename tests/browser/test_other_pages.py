@@ -1,11 +1,17 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
+from advlab.photos.pixels import with_sticker
+from advlab.photos.samples import ready_sticker
+from advlab.ui.sticker_lab.settings import StickerLink
 from benchmarks.dashboard import settle
-from tests.browser.actions import choose, download, drag, go_to, point, press, verdict
+from tests.browser.actions import PHONE, choose, download, drag, go_to, point, press, query_of, touch, verdict
+from tests.browser.test_stop_sign_page import stock_reading
 
 
+@pytest.mark.long
 def test_defend_then_adapt(visit):
     page = visit("stop_sign")
     press(page, "Attack")
@@ -18,6 +24,7 @@ def test_defend_then_adapt(visit):
     verdict(page).to_contain_text("Fooled: ResNet-34 behind JPEG says “sombrero”")
 
 
+@pytest.mark.long
 def test_training_a_digit_model(visit):
     page = visit("defences?chapter=proof&robust_epsilon=12")
     expect(page.get_by_text("Press “Train”")).to_be_visible()
@@ -25,6 +32,7 @@ def test_training_a_digit_model(visit):
     expect(page.get_by_role("row", name="Defended").get_by_role("cell").last).to_have_text(re.compile(r"7\d\.\d%"))
 
 
+@pytest.mark.long
 def test_place_train_and_move_a_sticker(visit):
     page = visit("sticker?step=train&steps=20&target=859")
     board = page.locator(".placer")
@@ -48,6 +56,29 @@ def test_place_train_and_move_a_sticker(visit):
     expect(page).to_have_url(re.compile(r"x=0\.6"))
     choose(page, "3 Print it")
     assert download(page, "Download the page (PDF)").startswith(b"%PDF")
+
+
+def test_a_sticker_is_turned_and_resized_by_mouse_keys_and_two_fingers_and_the_verdict_follows(visit, sign):
+    def pose(page, turn, scale):
+        expect(page).to_have_url(re.compile(f"turn={turn}"))
+        settle(page)
+        given = {name: float(StickerLink.fields()[name].of(query_of(page))) for name in ("x", "y", "turn", "scale")}
+        assert given["scale"] == pytest.approx(scale, abs=0.08)
+        scene = with_sticker(sign, ready_sticker("toaster"), (given["x"], given["y"]), given["turn"], given["scale"])
+        verdict(page).to_contain_text(stock_reading(scene))
+
+    page = visit("sticker?x=0.5&y=0.5")
+    (x, y), (right, bottom) = point(page.locator(".sticker"), 0.5), point(page.locator(".handle"), 0.5)
+    drag(page, (right, bottom), (x - 0.6 * (bottom - y), y + 0.6 * (right - x)))
+    pose(page, "(89|90|91)", 0.6)
+    for key in ["+", *"," * 3]:
+        page.locator(".sticker").press(key)
+    pose(page, "7[456]", 0.7)
+
+    phone = visit("sticker?x=0.5&y=0.5", **PHONE)
+    x, y = point(phone.locator(".sticker"), 0.5)
+    touch(phone, *([(x - 80, y - 10 * step), (x + 80, y + 10 * step)] for step in range(9)))
+    pose(phone, "4[456]", 2**0.5)
 
 
 def test_a_challenge_hides_the_best_until_tried_and_the_browser_remembers(visit):

@@ -17,6 +17,8 @@ MODEL = """
 from advlab import photos
 from tests import toys
 
+pytestmark = pytest.mark.long
+
 
 def network():
     names = ["ant", "bee", "cow", "*doe*"]

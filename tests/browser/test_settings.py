@@ -26,6 +26,8 @@ from tests.browser.actions import (
 )
 from tests.browser.controls import mismatches
 
+pytestmark = pytest.mark.long
+
 
 def test_the_controls_keep_their_values_when_chapters_change_in_mid_run(visit):
     page = visit("stop_sign?steps=60&epsilon=20")

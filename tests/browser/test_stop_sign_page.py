@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from advlab import photos
@@ -82,6 +83,7 @@ def test_stop_ends_a_run_on_a_judged_step_and_nothing_jumps(visit):
     assert page.locator(".transport").bounding_box() == place
 
 
+@pytest.mark.long
 def test_a_run_goes_on_after_a_reconnect(visit):
     keep_sockets = "WebSocket = class extends WebSocket { constructor(...a) { super(...a); window.socket = this; } }"
     page = visit("stop_sign?steps=80&target=2", prepare=lambda page: page.add_init_script(keep_sockets))
@@ -104,6 +106,7 @@ def test_a_bad_file_keeps_the_picture_and_no_other_visitor_sees_it(visit):
     verdict(visit(page.url.split("/", 3)[3])).to_contain_text("street sign")
 
 
+@pytest.mark.long
 def test_the_camera(visit, sign):
     page = visit("stop_sign?step=look", permissions=["camera"])
     before = page.locator(".lab-card img").get_attribute("src")
@@ -116,6 +119,7 @@ def test_the_camera(visit, sign):
     expect(refused.get_by_text("allow that in the address bar, or upload")).to_be_visible()
 
 
+@pytest.mark.long
 def test_noise_and_transfer(visit):
     page = visit("stop_sign?step=transfer&witnesses=resnet50")
     press(page, "Use ε = 16, step size 2 and 20 steps")
@@ -130,6 +134,7 @@ def test_noise_and_transfer(visit):
     expect(page.locator(".lab-card", has_text="The control").locator(".lab-bar").first).to_contain_text("street sign")
 
 
+@pytest.mark.long
 def test_a_failed_download_keeps_the_settings_and_a_retry_shows_progress(visit, tmp_path):
     with (
         mock_hub(weights.fetch("deit_tiny").read_bytes()) as hub,

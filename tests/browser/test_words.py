@@ -8,6 +8,8 @@ from advlab.photos.images import png
 from benchmarks.dashboard import settle
 from tests.browser.actions import choose, press, scrub_to, upload, verdict
 
+pytestmark = pytest.mark.long
+
 
 def test_scrubbing_back_rewrites_no_record(visit):
     page = visit("stop_sign")

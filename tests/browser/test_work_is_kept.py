@@ -4,6 +4,7 @@ import json
 import re
 from io import BytesIO
 
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -24,6 +25,8 @@ from tests.browser.actions import (
     upload,
     verdict,
 )
+
+pytestmark = pytest.mark.long
 
 
 def stored_scores(page):

@@ -209,7 +209,7 @@ class Walker:
         if method == "jsma":
             assert np.count_nonzero(shown != lab.images[index]) <= given["pixels"]
             return
-        assert self.page.locator("output").text_content() == f"ε = {given['epsilon']} of 255"
+        assert self.page.locator("output").last.text_content() == f"ε = {given['epsilon']} of 255"
         if method == "optimal" and target is not None:
             assert np.abs(shown.astype(int) - lab.images[index]).max() == given["epsilon"]
             return

@@ -33,7 +33,7 @@ def show() -> None:
     with stage:
         seen = st.container()
         with st.container(horizontal=True, vertical_alignment="center"):
-            epsilon = link.epsilon.slider("The attacker's budget ε")
+            epsilon = link.epsilon.slider("Attacker's ε")
             strength = getattr(link, kind).slider(UNITS[kind])
             wanted = shell.request("Train", (kind, strength))
 

@@ -44,7 +44,7 @@ def scoreboard() -> None:
                 said = st.empty()
                 wanted = shell.request("Score this picture", (victim, picture, target, epsilon))
         with said:
-            markup.verdict(f"{len(DEFENCES)} defences each face two attackers.")
+            markup.verdict(f"Each of {len(DEFENCES)} defences faces an unaware attacker, and one who adapts.")
         with work.plain_failures("scores"):
             if wanted and _has_an_aim(victim, picture, target):
                 board = _board(victim, picture, target, epsilon)

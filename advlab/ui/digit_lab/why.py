@@ -13,14 +13,13 @@ REACH = 60
 
 def show() -> None:
     stage, _, notes = layout.bench("Where does the direction come from?")
-    with stage:
-        plane = st.container()
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            link.digit.box("Test digit", width=160)
-            target = link.target.select("Target", width=185)
+    plane, side = stage.columns([3, 1], gap="medium")
+    with side, st.container(horizontal=True, vertical_alignment="bottom"):
+        link.digit.box("Test digit", width=160)
+        target = link.target.select("Target", width=185)
     digit = settings.specimen()
     if target == digit.label:
-        stage.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
+        side.info(f"This digit is {digit.label} already, so the attack aims at any other. Choose another target.")
         target = None
     with plane:
         _plane(digit, target)

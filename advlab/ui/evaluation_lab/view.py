@@ -104,7 +104,7 @@ def _report(report: Report, *, finished: bool, ended: bool) -> None:
     so_far = "" if finished else "Stopped early: " if ended else "So far, "
     markup.verdict(f"{so_far}{share.hits} of {share.total} {under}: {share}.", "true")
 
-    chart, pictures = st.columns(2, gap="medium")
+    chart, pictures = st.columns([5, 4], gap="medium")
     with chart:
         _curve("curve", {"svg": documents.curve(report, chosen)})
         st.caption(f"Pick a point to see its pictures. {UPPER_BOUND} The labels are {report.dataset.labelled}.")
@@ -140,7 +140,7 @@ def _pictures(report: Report, epsilon: float) -> None:
         ]
         title, count = "Wrong without an attack", len(wrong)
     st.markdown(f"**{title}: {count}.**" + f" Here are {len(shown)}." * (count > len(shown)))
-    markup.figures(shown, 4, phone=3)
+    markup.figures(shown, 3)
 
 
 def _html(report: Report) -> str:
