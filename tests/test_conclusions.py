@@ -307,4 +307,4 @@ def test_all_digits():
     holds(digits.attraction(flat, rising, rising), "No digit is newly fooled")
     holds(digits.attraction(rising, rising, rising // 2), "became **9**", "true **8 or 9**", "prone to anyway")
     holds(digits.attraction(rising, rising[::-1], rising), "say little")
-    holds(digits.boundary(1, None, 60), "changes after **1 grey level**", "holds for all **60**")
+    holds(digits.boundary(1, None, 60), "changes after 1 grey level.", "holds for all 60")

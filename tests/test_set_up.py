@@ -88,6 +88,7 @@ def test_the_default_route_s_address_comes_first(monkeypatch):
     monkeypatch.setattr(address, "_on_the_default_route", lambda: "10.4.2.17")
     assert address.for_the_room("0.0.0.0") == ["10.4.2.17", "192.168.56.1", "172.22.0.1"]
     assert address.for_the_room("localhost") == []
+    assert address.for_the_room("192.168.1.5") == ["192.168.1.5"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

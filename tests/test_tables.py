@@ -37,5 +37,5 @@ def test_the_rows_in_the_docs_reach_the_pages(tmp_path):
     with serve([sys.executable, str(tmp_path / "start.py"), "{port}"], PYTHONPATH=str(ROOT)) as server:
         verdict, shown, errors = asyncio.run(visit(server))
     assert re.match("(Fooled|Not fooled): ResNet-34", verdict)
-    assert "The same file, behind darkening" in shown
+    assert "Behind darkening" in shown
     assert errors == []

@@ -18,7 +18,6 @@ from advlab.server.outcomes import Outcome
 from advlab.server.pictures import is_public
 from advlab.server.recipes import MOST_STEPS, Recipe
 from advlab.server.victims import Victim
-from advlab.ui import address
 from advlab.ui.challenges import progress
 from advlab.ui.defence_lab.settings import DefencesLink
 from advlab.ui.photo_lab import takeaway
@@ -188,9 +187,3 @@ def test_whatever_comes_of_an_own_picture_or_sticker_is_private():
         assert is_public((Victim(), ("attention", sticker.on(picture, (0.5, 0.5))))) == public
         assert is_public(("map", (picture, sticker))) == public
     assert not is_public(Recipe.of(own.changed_to(cat.image), Victim(), "pgd"))
-
-
-def test_the_room_s_address():
-    assert address.for_the_room("localhost") is None
-    assert address.for_the_room("192.168.1.5") == "192.168.1.5"
-    assert address.for_the_room("0.0.0.0") not in ("0.0.0.0", "127.0.0.1")

@@ -38,7 +38,7 @@ class Sticker:
     def has_seen(self, picture: Picture) -> bool:
         return _name(picture) in self.learnt_on
 
-    def on(self, picture: Picture, centre: tuple[float, float], turn: float, scale: float) -> Picture:
+    def on(self, picture: Picture, centre: tuple[float, float], turn: float = 0, scale: float = 1) -> Picture:
         scene = picture.changed_to(with_sticker(picture.image, self.image, centre, turn, scale))
         return scene if self.public else scene.private()
 

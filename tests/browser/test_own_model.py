@@ -13,11 +13,11 @@ from advlab.ui.words import probability
 from benchmarks.dashboard import ADVLAB, serve, settle
 from tests.browser.actions import canvas_bytes, choose, download, go_to, press, reload, select, upload, verdict
 
+pytestmark = pytest.mark.long
+
 MODEL = """
 from advlab import photos
 from tests import toys
-
-pytestmark = pytest.mark.long
 
 
 def network():
