@@ -6,7 +6,8 @@ import pytest
 from advlab import ROOT, digits, photos
 from benchmarks.common import read_photos
 
-# The tests, their servers and the browser share the cores, and threads that spin while they wait starve the rest.
+# Two processes of tests, their servers and their browsers share the cores. Threads that spin would starve the rest.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 hypothesis.settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)

@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -106,12 +107,15 @@ def test_a_torch_whose_private_operators_differ_gives_the_plain_network(monkeypa
         assert (network.fast_path.nbytes, network.fast_error) == (0, 0)
 
 
-def test_a_picture_s_run_does_not_depend_on_its_batch(network, sign):
-    threads, pictures = torch.get_num_threads(), [sign, photos.sample("cat"), photos.sample("rocket")]
+def test_a_picture_s_run_does_not_depend_on_its_batch(network, sign, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    pictures = [sign, photos.sample("cat"), photos.sample("rocket")]
     together = last(photos.pgd(network, pictures, 808, steps=1))
     alone = last(photos.pgd(network, pictures[1], 808, steps=1))
     assert np.mean(np.asarray(together[1].image) == np.asarray(alone.image)) > 0.97
-    assert torch.get_num_threads() == threads
+    with ThreadPoolExecutor(1) as later:
+        assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 2
 
 
 def test_steps_near_the_tipping_point_are_within_the_tolerance_and_can_be_pickled(network):

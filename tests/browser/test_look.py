@@ -72,16 +72,21 @@ def test_every_chapter_is_among_the_views():
 @pytest.mark.long
 @pytest.mark.parametrize("path", VIEWS)
 def test_the_picture_the_verdict_and_the_main_control_are_on_screen_and_readable(visit, path):
-    dark = list(VIEWS).index(path) % 2
-    hall = visit(f"{path}{'&' if '?' in path else '?'}projector=1", color_scheme=("light", "dark")[dark])
-    in_view(hall, ".lab-verdict", *VIEWS[path])
-    phone = visit(path, color_scheme=("dark", "light")[dark], **PHONE)
-    in_view(phone, ".lab-verdict", *VIEWS[path][:2], ".st-key-navigation [class*=_open] a")
-    assert phone.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
-    for page in (hall, phone):
-        assert all(page.locator(f".st-key-{line}").bounding_box()["height"] < 52 for line in ("top", "chapters"))
-        assert faults(page, options={"runOnly": ["color-contrast"]}) == []
-    assert faults(hall, context=OUR_MARKUP) == []
+    page = visit(f"{path}{'&' if '?' in path else '?'}projector=1", has_touch=True)
+    in_view(page, ".lab-verdict", *VIEWS[path])
+    assert faults(page, context=OUR_MARKUP) == []
+    assert faults(page, options={"runOnly": ["color-contrast"]}) == []
+    lines = [page.locator(f".st-key-{line}") for line in ("top", "chapters")]
+    assert all(line.bounding_box()["height"] < 52 for line in lines)
+
+    page.emulate_media(color_scheme="dark")
+    choose(page, "Projector")
+    page.set_viewport_size(PHONE["viewport"])
+    expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
+    in_view(page, ".lab-verdict", *VIEWS[path][:2], ".st-key-navigation [class*=_open] a")
+    page.wait_for_function("document.querySelector('[data-testid=stMain]').scrollWidth <= 390")
+    assert all(line.bounding_box()["height"] < 52 for line in lines)
+    assert faults(page, options={"runOnly": ["color-contrast"]}) == []
 
 
 @pytest.mark.long

@@ -72,7 +72,7 @@ def test_two_tabs_keep_the_best_of_both_and_of_the_released_format_until_cleared
     press(second, "Clear them")
     row(first, "Through JPEG").to_contain_text("not tried")
     for tab in (first, second):
-        expect(tab.locator(".lab-verdict")).to_have_count(0)
+        verdict(tab).to_contain_text("Press “Check” to score your try")
     press(first, "Check")
     row(first, "Flip a digit").to_contain_text("25 grey levels")
     assert stored_scores(first) == {"flip": 25}

@@ -6,11 +6,13 @@ function render({ root, data }) {
     root.at = at;
     for (const delay of [0, 400]) setTimeout(centreTheOpenOnes, delay); // Streamlit loads a control's code on first use.
   }
+  window.onresize = () => innerWidth !== window.advlabWidth && centreTheOpenOnes(); // A phone that is turned.
   const stage = document.querySelector(".st-key-bench_stage");
   if (data.reveals > before.reveals && stage?.getBoundingClientRect().top < 0) stage.scrollIntoView({ behavior: "smooth" });
 }
 
 function centreTheOpenOnes() {
+  window.advlabWidth = innerWidth;
   for (const open of document.querySelectorAll('.st-key-navigation [class*="_open"], .st-key-chapters [aria-checked="true"]')) {
     const strip = open.closest('.st-key-navigation, [role="radiogroup"]');
     const [one, all] = [open, strip].map((element) => element.getBoundingClientRect());
