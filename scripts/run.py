@@ -71,7 +71,20 @@ def prepare() -> None:
         if cause := without_torch(target, platform.mac_ver()[0], platform.libc_ver()):
             sys.exit(f"PyTorch has no build for {cause}. A lab on another computer works from this one's browser.")
         if not found.startswith(sys.version):
-            venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt")
+            make_anew()
+
+
+def make_anew() -> None:
+    """Only an environment that never got torch, or this script's own whose Python has gone, is cleared."""
+    if ENVIRONMENT.is_symlink() or ENVIRONMENT.is_file() or any(ENVIRONMENT.glob("*")):
+        is_ours = (ENVIRONMENT / "installed-run-time.txt").exists() and os.path.lexists(PYTHON)
+        has_torch = any(ENVIRONMENT.glob("**/site-packages/torch"))
+        if ENVIRONMENT.is_symlink() or not (ENVIRONMENT / "pyvenv.cfg").exists() or (has_torch and not is_ours):
+            sys.exit(
+                f"{ENVIRONMENT} does not work with this Python, and may hold your work. Move it away or delete it."
+            )
+        print(f"{ENVIRONMENT} does not work with this Python, so it is made anew.", flush=True)
+    venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt")
 
 
 def pip(*arguments: str) -> int:

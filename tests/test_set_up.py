@@ -18,7 +18,6 @@ GLIBC = ("glibc", "2.36")
 def environment(monkeypatch, tmp_path):
     monkeypatch.setattr(run, "PYTHON", tmp_path / ".venv" / run.PYTHON.relative_to(run.ENVIRONMENT))
     monkeypatch.setattr(run, "ENVIRONMENT", tmp_path / ".venv")
-    run.PYTHON.parent.mkdir(parents=True)
     return run.ENVIRONMENT
 
 
@@ -56,6 +55,8 @@ def test_a_machine_without_a_build_is_told_so(target, macos, libc, cause):
 
 
 def test_a_failed_first_run_mends_itself_and_an_unreachable_index_gives_way_to_pypi(environment, monkeypatch):
+    run.PYTHON.parent.mkdir(parents=True)
+    (environment / "pyvenv.cfg").touch()
     run.PYTHON.write_text("what a Python that has gone left behind")
     run.prepare()
     assert run.output(run.PYTHON, "-m", "pip", "--version") is None
@@ -78,6 +79,18 @@ def test_another_python_s_environment_is_replaced_only_if_it_never_got_torch(env
     monkeypatch.setattr(sys, "version", "3.99.0 (main, Jan 1 2040, 00:00:00) [GCC]")
     run.prepare()
     assert kept.exists() == has_torch
+
+
+@pytest.mark.parametrize(
+    "files", [["thesis.txt"], ["pyvenv.cfg", "installed-run-time.txt", "other/site-packages/torch/x"]], ids=str
+)
+def test_a_folder_that_may_be_somebody_s_work_is_left_alone(environment, files):
+    for name in files:
+        (environment / name).parent.mkdir(parents=True, exist_ok=True)
+        (environment / name).touch()
+    with pytest.raises(SystemExit, match="Move it away"):
+        run.prepare()
+    assert all((environment / name).exists() for name in files)
 
 
 def test_the_default_route_s_address_comes_first(monkeypatch):

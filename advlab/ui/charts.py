@@ -1,5 +1,6 @@
 """The one Plotly template, and the pieces that charts are made of. Streamlit supplies the text colour."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,17 +15,11 @@ Spec = dict[str, Any]
 _AXIS = {"gridcolor": "rgba(136,136,136,0.2)", "zeroline": False, "fixedrange": True, "automargin": True}
 TEMPLATE = {
     "layout": {
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
     }
-}
-_SAVING = {
-    "displayModeBar": True,
-    "displaylogo": False,
-    "modeBarButtons": [["toImage"]],
-    "toImageButtonOptions": {"filename": "chart", "width": 800, "height": 450, "scale": 2.4},
 }
 EPSILON_AXIS = "Budget ε, in grey levels out of 255"
 SHARE = {"range": [-0.02, 1.02], "tickformat": ".0%"}
@@ -75,7 +70,8 @@ def show(
     import plotly.graph_objects as go
 
     scale = 1.3 if projector.SWITCH.value else 1
-    font = {"size": round(14 * scale)}
+    # A saved figure can't use the page's web font, and its labels must fit the room measured on screen.
+    font = {"size": round(13 * scale), "family": "Arial, sans-serif"}
     x, y = ({**axis, "title": {"text": axis.get("title"), "font": font}, "tickfont": font} for axis in (x, y))
     base = {
         "template": TEMPLATE,
@@ -88,7 +84,9 @@ def show(
     }
     # Checking a figure against Plotly's schema takes longer than computing it.
     figure = go.Figure(list(traces), base | (layout or {}), _validate=False)
-    st.plotly_chart(figure, height=round(height * scale), config=_SAVING, alt=alt)
+    saving = {"filename": "-".join(re.findall(r"[a-z]+", alt.lower())[:6]), "width": 800, "height": 450, "scale": 2.4}
+    config = {"displayModeBar": True, "displaylogo": False, "modeBarButtons": [["toImage"]]}
+    st.plotly_chart(figure, height=round(height * scale), config=config | {"toImageButtonOptions": saving}, alt=alt)
 
 
 def accuracy(

@@ -86,12 +86,14 @@ def _photo(name: str, task: PhotoTask) -> None:
             epsilon = task.budget.size if task.budget else link.epsilon.slider("Budget ε")
             recipe = recipe.changed(epsilon=epsilon, step_size=link.step_size.box("Step size", format="%g"))
         recipe = recipe.changed(steps=link.steps.box("Steps"))
+        st.caption("The last step is scored. After a run you may also scrub back to an earlier one, and hand that in.")
+
+    player_place = stage.container()
+    with stage:
         if task.judge.networks != recipe.victim.networks:
             recipe = recipe.changed(transfer=link.transfer.toggle("Make it carry over"))
         if task.judge.defence and link.adapt.toggle("Adapt to the defence"):
             recipe = replace(recipe, victim=task.judge)
-        st.caption("The last step is scored. After a run you may also scrub back to an earlier one, and hand that in.")
-
         if task.judge != recipe.victim:
             st.caption(f"The bars are {recipe.victim.title}'s, which you attack. The verdict is {task.judge.title}'s.")
 
@@ -109,7 +111,7 @@ def _photo(name: str, task: PhotoTask) -> None:
             progress.record(name, score)
             st.rerun()
 
-    with stage:
+    with player_place:
         Player(
             slot,
             controls.with_room(in_view),

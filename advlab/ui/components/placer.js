@@ -11,6 +11,10 @@ function render({ root, data, send, caughtUp }) {
     turn = data.free ? ((((turn + 180) % 360) + 360) % 360) - 180 : 0;
     Object.assign(held, { side, turn, x: clamp(x, side / 2, 1 - side / 2), y: clamp(y, (side * data.aspect) / 2, 1 - (side * data.aspect) / 2) });
     sticker.style.cssText = `left:${held.x * 100}%;top:${held.y * 100}%;width:${side * 100}%;rotate:${turn}deg`;
+    // The handle is at the turned corner, or as near it as is on the picture.
+    const angle = ((turn + 45) * Math.PI) / 180, reach = side / Math.SQRT2;
+    const [left, top] = [held.x + reach * Math.cos(angle), held.y + reach * Math.sin(angle) * data.aspect].map((at) => clamp(at, 0.04, 0.96) * 100);
+    handle.style.cssText = `left:${left}%;top:${top}%`;
     board.classList.toggle("moving", moving);
   }
   function report() {
@@ -37,7 +41,7 @@ function render({ root, data, send, caughtUp }) {
 
   board.onpointerdown = (event) => {
     if (event.isPrimary) held.pointers.clear();
-    held.pointers.set(event.pointerId, { ...pointOf(event), onSticker: sticker.contains(event.target), onHandle: event.target === handle });
+    held.pointers.set(event.pointerId, { ...pointOf(event), onSticker: [sticker, handle].includes(event.target), onHandle: event.target === handle });
     regrip();
     if (held.grip) event.target.setPointerCapture(event.pointerId);
     held.reported = Date.now();

@@ -52,8 +52,8 @@ def scoreboard() -> None:
                 held = np.sum([[one.argmax() == label for one in board[kind]] for kind in DEFENCES], 0)
                 with said:
                     markup.verdict(
-                        f"Of {len(DEFENCES)} defences, {held[1]} keep the answer right against an unaware attacker, "
-                        f"and {held[2]} against one who adapts.",
+                        f"The answer stays right behind {held[1]} of {len(DEFENCES)} defences against an unaware "
+                        f"attacker, and {held[2]} against one who adapts.",
                         "target",
                     )
                 rows: Iterator[list[markup.Cell | str]] = (

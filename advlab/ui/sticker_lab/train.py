@@ -64,7 +64,7 @@ def show() -> None:
                 if section.open:
                     transfer.table(outcome, link.witnesses.pills("Networks to ask"), has_switch=False)
             comparison.show(recipe)
-        st.caption(f"Drag the grey square to place the sticker, and its corner to size it. {recipe.attack.explanation}")
+        st.caption(recipe.attack.explanation)
     with board:
         training = settings.is_training()
         settings.place(
@@ -73,8 +73,7 @@ def show() -> None:
             sizing=True,
             locked=training,
         )
-        if training:
-            st.caption("It can't be moved here during training.")
+        st.caption("It can't be moved during training." if training else "Drag the square, and its corner to size it.")
 
 
 def _offer_the_way_back(recipe: Recipe) -> None:
