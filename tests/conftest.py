@@ -27,7 +27,8 @@ def pytest_collection_modifyitems(config, items):
 
     wanted = {item: is_wanted(item) for item in items}
     config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
-    items[:] = filter(wanted.get, items)
+    # The slowest begin at once, so that one process is not left with them at the end.
+    items[:] = sorted(filter(wanted.get, items), key=lambda item: item.path.name != "test_success_rates.py")
 
 
 @pytest.fixture(scope="session")

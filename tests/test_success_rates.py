@@ -17,6 +17,12 @@ def stop_sign(request, sign):
     return photos.read_image(request.getfixturevalue("public_images") / "stop_sign.jpg")
 
 
+@pytest.fixture
+def half_of_the_photos(public_photos):
+    """For the slow attacks. `benchmarks.attacks` and `benchmarks.defences` take them all."""
+    return public_photos[::2]
+
+
 def says(name, image):
     return stock.probabilities(name, image).argmax()
 
@@ -44,24 +50,25 @@ def test_targeted_pgd(network, public_photos):
 
 
 @pytest.mark.long
-def test_untargeted_transfer(network, public_photos):
+def test_untargeted_transfer(network, half_of_the_photos):
     results = [
-        last(photos.pgd(network, photo.image, epsilon=16, steps=10, transfer=True)).image for photo in public_photos
+        last(photos.pgd(network, photo.image, epsilon=16, steps=10, transfer=True)).image
+        for photo in half_of_the_photos
     ]
     for name in ("resnet50", "vgg16"):
-        pairs = zip(public_photos, results, strict=True)
+        pairs = zip(half_of_the_photos, results, strict=True)
         assert np.mean([says(name, result) != p.label for p, result in pairs if says(name, p.image) == p.label]) >= 0.9
 
 
 @pytest.mark.long
-def test_adaptive_pgd_through_jpeg(network, public_photos):
+def test_adaptive_pgd_through_jpeg(network, half_of_the_photos):
     defended = photos.defend(network, "jpeg", 75)
-    ends = [(last(photos.pgd(defended, image, target, 4, 1, 20)), target) for image, _, target in public_photos]
+    ends = [(last(photos.pgd(defended, image, target, 4, 1, 20)), target) for image, _, target in half_of_the_photos]
     assert np.mean([says("resnet34", through_jpeg(end.image)) == target for end, target in ends]) >= 0.9
 
 
 @pytest.mark.long
-def test_queries_alone(network, public_photos):
-    correct = [photo for photo in public_photos if network.probabilities(photo.image).argmax() == photo.label]
+def test_queries_alone(network, half_of_the_photos):
+    correct = [photo for photo in half_of_the_photos if network.probabilities(photo.image).argmax() == photo.label]
     ends = [(last(photos.query_attack(network, image, epsilon=8, queries=1000)), label) for image, label, _ in correct]
     assert np.mean([says("resnet34", end.image) != label for end, label in ends]) >= 0.9

@@ -32,10 +32,11 @@ def download(page, name="Download PNG"):
     return Path(event.value.path()).read_bytes()
 
 
-def upload(page, data, name="photo.png", last=False):
+def upload(page, data, name="photo.png", label=None):
     with page.expect_response(lambda response: "upload_file" in response.url):
         file = {"name": name, "mimeType": "image/png", "buffer": data}
-        page.locator("input[type=file]").nth(-1 if last else 0).set_input_files(file)
+        control = page.get_by_role("region", name=label) if label else page
+        control.locator("input[type=file]").first.set_input_files(file)
     settle(page, 600)
 
 

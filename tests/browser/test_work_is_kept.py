@@ -165,9 +165,9 @@ def test_a_sticker_is_trained_to_its_end_and_only_a_finished_one_replaces_it(vis
     choose(page, "Save or load a sticker")
     saved, other = download(page, "Save it"), visit("sticker?step=train")
     choose(other, "Save or load a sticker")
-    upload(other, png(Image.open(BytesIO(saved))), last=True)
+    upload(other, png(Image.open(BytesIO(saved))), label="Load a saved sticker")
     expect(other.get_by_text("doesn't say which class")).to_be_visible()
-    upload(other, saved, last=True)
+    upload(other, saved, label="Load a saved sticker")
     assert sticker_in_hand(other) == trained
     press(other, "Move it about")
     verdict(other).to_contain_text("goldfish")

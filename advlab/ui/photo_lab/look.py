@@ -93,4 +93,5 @@ def noise() -> None:
             )
             markup.cards(cards[:2])
         st.markdown(f"{conclusions.noise(strength, stays, guessed)} {conclusions.control(attack, control_says)}")
-        markup.cards(cards[2:])
+        if attack:
+            markup.cards(cards[2:])

@@ -28,7 +28,7 @@ def show() -> None:
         victim = settings.choose_victim()
         sticker = settings.choose_sticker()
         link.turn.slider("Turn, in degrees")
-        link.scale.slider("Size", format="%.2f×")
+        link.scale.slider("Size", format="percent")
         picture = pictures.choose(victim.description)
         settings.save_and_load()
     with stage:
