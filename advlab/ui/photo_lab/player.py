@@ -18,7 +18,7 @@ from advlab.ui.photo_lab import answers, captions
 
 FIRST_FRAME_SECONDS = 0.4
 AFTERMATH_SECONDS = 0.12
-LAST_WAIT_SECONDS = 0.7  # An ask this near the end waits for it.
+LAST_WAIT_SECONDS = 0.5  # An ask this near the end waits for it.
 LONG_RUN_STEPS = 30  # By then the tab should remember that it has a run.
 ATTACK = runs.Errand("Your attack is still running.", "Your attack has finished.")
 
@@ -145,5 +145,5 @@ def _poll_seconds(status: Status) -> float:
     """An ask costs a tenth of a second, so the scrubber plays a second of frames at a time."""
     if status.state == "waiting":
         return min(max(status.wait_seconds, 0.4), 4)
-    usual = 1.5 if status.crowded else 1 if status.frames > 2 else 0.4  # At first there is little to play.
+    usual = 1.5 if status.crowded else 1 if status.frames > 4 else 0.35  # At first there is little to play.
     return max(min(usual, status.wait_seconds - LAST_WAIT_SECONDS / 3), 0.1)
