@@ -78,6 +78,7 @@ def test_other_networks_look_at_the_sign_too(name, sign):
 def test_threads_follow_the_quota(monkeypatch):
     asked = []
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
     monkeypatch.setattr(torch, "set_num_threads", asked.append)
     devices.choose.__wrapped__()
     assert asked == [1]
