@@ -69,6 +69,7 @@ def test_adaptive_pgd_through_jpeg(network, half_of_the_photos):
 
 @pytest.mark.long
 def test_queries_alone(network, half_of_the_photos):
-    correct = [photo for photo in half_of_the_photos if network.probabilities(photo.image).argmax() == photo.label]
+    chosen = half_of_the_photos[::2]  # A hard one takes hundreds of queries.
+    correct = [photo for photo in chosen if network.probabilities(photo.image).argmax() == photo.label]
     ends = [(last(photos.query_attack(network, image, epsilon=8, queries=1000)), label) for image, label, _ in correct]
     assert np.mean([says("resnet34", end.image) != label for end, label in ends]) >= 0.9

@@ -127,7 +127,7 @@ class Walker:
             self.tab.strokes += 1
         elif self.page.get_by_role("combobox", name="Picture", exact=True).count():
             self.tab.picture = photos.sample(self.random.choice(["cat", "coffee", "temple"])).rotate(3)
-            actions.upload(self.page, png(self.tab.picture))
+            actions.upload(self.page, png(self.tab.picture), label="Upload a picture")
 
     def first_view(self):
         self.page.goto(f"{self.server.url}/{self.path}")
