@@ -91,7 +91,7 @@ def pack_in_place(body: nn.Module, shape: tuple[int, int, int]) -> None:
             packed = Convolution(stock, given)
             torch.testing.assert_close(packed(trial), stock(trial), atol=1e-3, rtol=1e-3)
             torch.testing.assert_close(packed.weight.to_dense(), stock.weight, atol=0, rtol=0)
-            _layout(packed.weight)
+            _layout(packed.weight)  # Its operator must be there too.
         except Exception as error:  # The operators are private, and may change in any way.
             logger.warning("Convolutions run without being packed: %r", error)
             return

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from advlab.server import host
 
-# All four photo networks fit, or any three with their fast paths. The process then stays under 2.0 GB.
+# All four photo networks fit, or the smaller three with their fast paths. The process then stays under 2.0 GB.
 BUDGET_BYTES = 600 * 10**6
 # What a container must hold besides: the libraries, the frames and the attacks' activations.
 OVERHEAD_BYTES = 900 * 10**6

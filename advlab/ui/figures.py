@@ -44,6 +44,10 @@ def triptych(panels: Sequence[tuple[Image.Image, str, str]]) -> str:
     return "".join(parts)
 
 
+def cell_text(percentage: float) -> str:
+    return f"{percentage:.0f}" if percentage > 0.5 else "<1" if percentage else ""
+
+
 def heatmap(shares: NDArray[np.floating], rows: str, columns: str) -> str:
     """Ten by ten percentages."""
     parts = [_text(500, 525, columns), f'<g transform="translate(150 275) rotate(-90)">{_text(0, 0, rows)}</g>']
@@ -51,7 +55,7 @@ def heatmap(shares: NDArray[np.floating], rows: str, columns: str) -> str:
         x, y, strength = 200 + 60 * column, 75 + 40 * row, 0.04 + 0.007 * share
         parts += [
             f'<rect x="{x}" y="{y}" width="58" height="38" fill="{theme.TARGET}" opacity="{strength:.3f}"/>',
-            _text(x + 29, y + 26, f"{share:.0f}" if share > 0.5 else "<1" if share else ""),
+            _text(x + 29, y + 26, cell_text(float(share))),
         ]
     for digit in range(10):
         parts += [_text(180, 101 + 40 * digit, str(digit)), _text(229 + 60 * digit, 497, str(digit))]

@@ -65,7 +65,7 @@ def _heatmap(counts: Classes, row: int, column: int) -> None:
     shares = analysis.row_percentages(counts).ravel().tolist()
     cells = [
         {
-            "text": "" if not count else f"{share:.0f}" if share > 0.5 else "<1",
+            "text": figures.cell_text(share),
             "label": f"{cell // 10} read as {cell % 10}: {words.counted(count, 'digit')}",
             "share": round(share, 1),
         }
