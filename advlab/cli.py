@@ -42,10 +42,15 @@ def main(arguments: list[str] | None = None) -> None:
     check.add_argument("--seed", type=int, default=0)
     check.add_argument("--output", type=Path, help="the folder for the results (default: evaluation)")
     check.add_argument("--device", default=argparse.SUPPRESS, help="where the network runs")
+    mark = commands.add_parser("grade", help="mark the assignments' files, and write a gradebook")
+    mark.add_argument("folder", metavar="FOLDER", type=Path, help="a course site's download, unpacked or as a zip")
+    mark.add_argument("--output", type=Path, help="the CSV file (default: gradebook.csv)")
     options = parser.parse_args(arguments)
 
     if options.command == "download":
         download(options.networks or list(LESSON_NETWORKS))
+    elif options.command == "grade":
+        grade(options.folder, options.output)
     elif options.command == "evaluate":
         try:
             evaluate(options)
@@ -74,6 +79,17 @@ def evaluate(options: argparse.Namespace) -> None:
         command.run(network, source, options.folder, settings, options.output, repeat)
     except (LabError, ValueError, OSError) as error:
         sys.exit(str(error))
+
+
+def grade(folder: Path, output: Path | None) -> None:
+    from advlab.challenges import grading
+
+    try:
+        grading.run(folder, output)
+    except (LabError, ValueError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def download(names: list[str]) -> None:

@@ -43,8 +43,12 @@ class Visitor:
         await self.socket.send(message.SerializeToString())
         self.elements = [found for found in self.elements if fragment and found[2] != fragment]
         while not self._is_the_end(reply := await self._receive()):
+            if reply.HasField("script_finished"):  # The page has asked to be drawn anew.
+                self.elements = []
             if reply.HasField("new_session"):
                 self.session, self.config = reply.new_session.initialize.session_id, reply.new_session.config
+            elif reply.HasField("auto_rerun"):
+                self.polling = reply.auto_rerun
             elif reply.HasField("navigation"):
                 self.page_hash = reply.navigation.page_script_hash
             elif reply.HasField("page_info_changed"):
@@ -115,6 +119,19 @@ class Visitor:
         value = json.dumps({"state": state | {"time": time.time_ns()}})
         self.states[component.id] = WidgetState(id=component.id, json_value=value)
         await self.rerun(fragment=fragment)
+
+    async def holding(self, stored: dict[str, str]) -> None:
+        """Report that the browser's storage holds this."""
+        (keeper,) = (found for found, _ in self.find("bidi_component") if "keeper" in found.component_name)
+        session = json.loads(keeper.bytes.partition(b"\0")[0])["data"]["session"]
+        await self.tell("keeper", {"session": session, "saved": 0, "browser": stored})
+
+    async def poll(self, after: float) -> None:
+        """Run the page's timer as a browser does, until `resting` is set."""
+        self.resting = False
+        await asyncio.sleep(after)
+        while not self.resting:
+            await asyncio.gather(self.rerun(fragment=self.polling.fragment_id), asyncio.sleep(self.polling.interval))
 
     async def attack(self, button: str = "Attack") -> str:
         """Press it, follow the run to its end, and return the verdict or the refusal."""

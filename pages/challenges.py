@@ -4,9 +4,10 @@ import streamlit as st
 
 from advlab.ui import shell
 from advlab.ui.challenges import play, progress
+from advlab.ui.challenges.settings import ChallengesLink
 
-with shell.page("Challenges", play.ChallengesLink, play.ChallengesLink.challenge):
-    play.show(play.ChallengesLink.challenge.value)
+with shell.page("Challenges", ChallengesLink, ChallengesLink.challenge):
+    play.show(ChallengesLink.challenge.value)
 
     st.divider()
     progress.show()

@@ -1,17 +1,13 @@
 """Search for the best known answer to each photo challenge: `python -m scripts.search_challenges`."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from advlab import ASSETS, photos
-from advlab.challenges.tasks import LENGTH, TASKS, VALUES, PhotoTask
-from advlab.networks.base import Network
+from advlab.challenges.rulings import LENGTH, VALUES, measure
+from advlab.challenges.tasks import TASKS, PhotoTask
 from advlab.photos.steps import Step
-
-
-def judge_of(task: PhotoTask) -> Network:
-    network = photos.load_network(task.judge.networks[0])
-    return photos.defend(network, *task.judge.defence) if task.judge.defence else network
 
 
 def rounds(task: PhotoTask) -> Iterator[Iterator[Step]]:
@@ -24,7 +20,7 @@ def rounds(task: PhotoTask) -> Iterator[Iterator[Step]]:
         yield chain(*(photos.pgd(network, image, task.target, 1, size, 100, stop_at=0) for size in sizes))
     else:
         transfer = task.judge.defence is None
-        attacked = network if transfer else judge_of(task)
+        attacked = network if transfer else task.judge.load()
         for epsilon in range(1, 65):
             sizes = (epsilon / 20, epsilon / 5)
             yield chain(
@@ -36,10 +32,12 @@ if __name__ == "__main__":
     for task in TASKS.values():
         if not isinstance(task, PhotoTask):
             continue
-        judge = judge_of(task)
-        goal = task.goal(lambda _, picture, judge=judge: judge.probabilities(picture.image))
+        judge = task.judge.load()
+        goal = task.goal()
         for steps in rounds(task):
             if wins := [step.image for step in steps if goal.clearly_met(judge.probabilities(step.image))]:
-                min(wins, key=task.score).save(ASSETS / "challenges" / f"{task.name}.png", optimize=True)
-                print(f"{task.title}: {task.best():g} {task.unit}", flush=True)
+                min(wins, key=partial(measure, task.unit, task.original)).save(
+                    ASSETS / "challenges" / f"{task.name}.png", optimize=True
+                )
+                print(f"{task.title}: {task.best:g} {task.unit}", flush=True)
                 break

@@ -1,14 +1,20 @@
 import os
+import tempfile
 
 import hypothesis
 import pytest
 
 from advlab import ROOT, digits, photos
 from benchmarks.common import read_photos
+from tests import postgresql
 
 # Two processes of tests, their servers and their browsers share the cores. Threads that spin would starve the rest.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# No test touches its user's own rooms.
+_rooms = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["ADVLAB_DATABASE_URL"] = f"sqlite:///{_rooms.name}/rooms.sqlite3"
 
 hypothesis.settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -57,3 +63,9 @@ def public_images():
 @pytest.fixture(scope="session")
 def public_photos(public_images):
     return read_photos(public_images / "photos")
+
+
+@pytest.fixture(scope="session")
+def postgresql_url():
+    with postgresql.server() as url:
+        yield url

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from advlab.challenges import Ruling
 from advlab.challenges.tasks import TASKS
 from advlab.digits.specimen import Tally
 from advlab.photos.pixels import ChangeSize
@@ -239,7 +240,7 @@ def test_the_sticker_survey():
     [(None, "Not yet"), (19, "equal to"), (38, "100% above"), (19.01, "just above"), (1, "1 grey level: better than")],
 )
 def test_a_digit_challenge(score, said):
-    text, role = challenges.digit(TASKS["flip"], 5, score)
+    text, role = challenges.digit(TASKS["flip"], 5, Ruling(bool(score), score, ""))
     assert (said in text, role == "target") == (True, score is not None)
 
 

@@ -1,9 +1,7 @@
 import asyncio
 import re
 
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from advlab import ROOT
 from benchmarks.dashboard import serve
@@ -52,14 +50,3 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     examples = [code for _, code in found(r"```python\n(.*?)```", [ROOT / page])]
     assert examples
     exec("\n".join(examples), {})
-
-
-@pytest.mark.long
-def test_the_solved_homework_passes_its_checks_and_differs_only_in_the_answers():
-    blank, solved = (nbformat.read(ROOT / f"docs/{name}.ipynb", 4) for name in ("homework", "homework_solved"))
-    for question, answer in zip(blank.cells, solved.cells, strict=True):
-        given, unanswered, _ = question.source.partition("    raise NotImplementedError")
-        assert answer.source.startswith(given) if unanswered else answer.source == given
-    NotebookClient(solved, timeout=300, resources={"metadata": {"path": ROOT}}).execute()
-    printed = "".join(output.get("text", "") for cell in solved.cells for output in cell.get("outputs", []))
-    assert re.findall(r"Exercise (\d) is right", printed) == list("12345")

@@ -46,7 +46,15 @@ def test_community_cloud_finds_requirements_txt_first():
     assert not [name for name in ("uv.lock", "Pipfile", "environment.yml") if (ROOT / name).exists()]
 
 
-LAYERS = [["attacks"], ["networks"], ["photos", "digits"], ["evaluation"], ["server"], ["challenges"], ["ui"]]
+LAYERS = [
+    ["attacks"],
+    ["networks"],
+    ["photos", "digits"],
+    ["evaluation"],
+    ["server"],
+    ["challenges", "classroom"],
+    ["ui"],
+]
 
 
 @pytest.mark.parametrize("level", range(len(LAYERS) - 1))
@@ -77,7 +85,7 @@ print(recipe.aim, recipe.means, "photos.pgd" in recipe.code(), "torch" in sys.mo
 weights.in_background("resnet34").result.result()
 predict = lambda victim, picture: victim.build().probabilities(picture.image)
 outcome = outcomes.Outcome.of(recipe, list(recipe.frames())[-1], predict, final=True)
-print(outcome.succeeded, TASKS["shortest"].judged(outcome.picture, predict) > 0)
+print(outcome.succeeded, TASKS["shortest"].rule(outcome.image, predict).score > 0)
 print([name for name in sys.modules if name.startswith(("advlab.ui", "streamlit"))])
 """
     printed = subprocess.check_output([sys.executable, "-Xutf8", "-c", program], cwd=ROOT, encoding="utf-8")

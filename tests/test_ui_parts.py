@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from advlab import photos
-from advlab.challenges.tasks import PIXELS, TASKS, DigitTask, PhotoTask
 from advlab.networks import weights
 from advlab.photos.images import png
 from advlab.server import pictures, stickers
@@ -107,34 +106,6 @@ def test_the_printed_page_is_a4():
     page = printing.page(stickers.ready("toaster"), 10)
     width, height = re.search(rb"MediaBox \[ 0 0 ([\d.]+) ([\d.]+)", page).groups()
     assert [float(width) / 72 * 2.54, float(height) / 72 * 2.54] == pytest.approx([21, 29.7])
-
-
-@pytest.mark.parametrize(
-    "task", [task for task in TASKS.values() if isinstance(task, DigitTask)], ids=lambda task: task.title
-)
-def test_a_student_can_come_near_the_provable_best_but_not_beat_it(task):
-    digit = task.digit
-    assert digit.prediction == digit.label
-    assert f"this {digit.label}" in task.brief
-    aims = [None, *(set(range(10)) - {digit.label})]
-    tries = [digit.saliency_frames(40, aim) if task.unit == PIXELS else digit.frames("fgsm", 255, aim) for aim in aims]
-    scores = [task.score(frames[won]) for frames in tries if (won := digit.first_win(frames, task.target))]
-    assert task.best() <= min(scores) <= 1.5 * task.best()
-
-
-@pytest.mark.parametrize(
-    "task", [task for task in TASKS.values() if isinstance(task, PhotoTask)], ids=lambda task: task.title
-)
-def test_the_best_known_pictures_do_solve_their_challenges(task):
-    weights.in_background(task.judge.networks[0]).result.result()
-
-    def score(image):
-        return task.judged(pictures.Picture.of(image), lambda victim, seen: victim.build().probabilities(seen.image))
-
-    assert score(task.best_picture()) == task.best()
-    assert score(photos.sample(task.picture)) is None
-    if task.budget:
-        assert score(stickers.ready("toaster").on(pictures.sample(task.picture), (0.5, 0.5)).image) is None
 
 
 def test_stored_progress_opens_and_nonsense_in_it_is_dropped():

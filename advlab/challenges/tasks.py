@@ -1,141 +1,246 @@
-"""The challenges: what each asks, how a picture is scored, and the best value known."""
+"""The challenges: what each asks and allows, its hints, and the best value known."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from advlab import ASSETS, digits
 from advlab.attacks.goals import Goal
+from advlab.challenges import rulings
+from advlab.challenges.rulings import LARGEST, LENGTH, PIXELS, VALUES, Ruling
+from advlab.challenges.students import Draws, checked_id
 from advlab.digits import exact, training
-from advlab.digits.data import Pixels
 from advlab.digits.specimen import Specimen
+from advlab.networks import catalogue
+from advlab.networks.description import Description, Probabilities, levels
 from advlab.networks.imagenet import SOMBRERO, TOASTER
-from advlab.photos import judging
 from advlab.photos.images import read_image
 from advlab.photos.judging import Budget
-from advlab.photos.pixels import change_size, difference
 from advlab.server import pictures
 from advlab.server.outcomes import Predict
 from advlab.server.pictures import Picture
 from advlab.server.victims import Victim
 
-LARGEST, PIXELS, VALUES, LENGTH = "grey levels", "pixels", "colour values", "in L2"
+
+def directly(victim: Victim, picture: Picture) -> Probabilities:
+    """Outside the server, where there is no worker to ask."""
+    return victim.load().probabilities(picture.image)
 
 
-@dataclass(frozen=True)
-class DigitTask:
+@dataclass(frozen=True, kw_only=True)
+class Task(ABC):
     title: str
     brief: str
     unit: str
-    index: int
+    budget: Budget
+    hints: tuple[str, ...]
     target: int | None = None
-    model: Callable[[], digits.Lab] = digits.load
-    best_is = "provably best"
 
     @property
+    @abstractmethod
+    def original(self) -> Image.Image: ...
+
+    @property
+    @abstractmethod
+    def network(self) -> Description: ...
+
+    @property
+    @abstractmethod
+    def best_is(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def best(self) -> float: ...
+
+    @abstractmethod
+    def answer(self, image: Image.Image, predict: Predict) -> Probabilities: ...
+
+    @abstractmethod
+    def drawn(self, draws: Draws) -> "Task":
+        """One student's own instance."""
+
+    def goal(self, predict: Predict = directly) -> Goal:
+        return Goal.of(self.target, int(self.answer(self.original, predict).argmax()))
+
+    def rule(self, source: Any, predict: Predict = directly) -> Ruling:
+        image = rulings.as_given(source, self.network.mode)
+        if image.size != self.original.size:
+            return rulings.wrong_size(image, self.network)
+        answer, goal = self.answer(image, predict), self.goal(predict)
+        return rulings.rule(self.original, image, answer, goal, self.budget, self.unit, self.network)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DigitTask(Task):
+    index: int
+    model: Callable[[], digits.Lab] = digits.load
+    budget: Budget = Budget("linf", 127)  # noqa: RUF009  With one more, any digit could be made plain grey.
+
+    network, best_is = catalogue.DIGITS, "provably best"
+
+    @cached_property
     def digit(self) -> Specimen:
         return Specimen.pick(self.model(), self.index)
 
-    def score(self, pixels: Pixels) -> float:
-        change = pixels.astype(int) - self.digit.image
-        return float(np.count_nonzero(change) if self.unit == PIXELS else np.abs(change).max())
+    @property
+    def original(self) -> Image.Image:
+        return Image.fromarray(self.digit.image.reshape(28, 28))
 
-    def judged(self, pixels: Pixels) -> float | None:
-        """The score of a try, or None if it does not solve the task."""
-        digit = self.digit
-        return self.score(pixels) if Goal.of(self.target, digit.label).met(digit.lab.probabilities(pixels)[0]) else None
-
+    @cached_property
     def best(self) -> float:
         digit = self.digit
         if self.unit == PIXELS:
             return exact.fewest_pixels(digit.lab.weights, digit.image, digit.label)
         return math.ceil(digit.least_epsilon(self.target))
 
+    def answer(self, image: Image.Image, predict: Predict) -> Probabilities:
+        shares: Probabilities = self.digit.lab.probabilities(levels(image).ravel())[0]
+        return shares
 
-@dataclass(frozen=True)
-class PhotoTask:
+    def drawn(self, draws: Draws) -> "DigitTask":
+        lab = self.model()
+        candidates = (draws.below(len(lab.images), attempt) for attempt in count())
+        index = next(index for index in candidates if lab.predictions[index] == lab.labels[index])
+        return replace(self, index=index, target=self.target and draws.other_digit(int(lab.labels[index])))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhotoTask(Task):
     """ResNet-34 is attacked, and `judge` must be fooled. The best picture known ships as `name`.png."""
 
-    title: str
-    brief: str
-    unit: str
     name: str
     picture: str
-    target: int | None
     judge: Victim = Victim()  # noqa: RUF009
-    budget: Budget | None = None
+    budget: Budget = Budget("linf", 64)  # noqa: RUF009
+    draws: Draws | None = None
+
     best_is = "best known"
 
-    def goal(self, predict: Predict) -> Goal:
-        return Goal.of(self.target, int(predict(self.judge, pictures.sample(self.picture)).argmax()))
+    @cached_property
+    def original(self) -> Image.Image:
+        return self.draws.view_of(self.picture) if self.draws else pictures.sample(self.picture).image
 
-    def judged(self, picture: Picture, predict: Predict) -> float | None:
-        """The score of a try, or None if it does not solve the task."""
-        original, answer = pictures.sample(self.picture).image, predict(self.judge, picture)
-        solved = judging.judge(original, picture.image, answer, self.goal(predict), self.budget).success
-        return self.score(picture.image) if solved else None
-
-    def score(self, image: Image.Image) -> float:
-        original = pictures.sample(self.picture).image
-        if self.unit == VALUES:
-            return float(np.count_nonzero(difference(original, image)))
-        size = change_size(original, image)
-        return round(size.length, 3) if self.unit == LENGTH else size.largest
+    @property
+    def network(self) -> Description:
+        return self.judge.description
 
     def best_picture(self) -> Image.Image:
+        if self.draws:
+            raise ValueError("No best answer is known for a student's own picture.")
         return read_image(ASSETS / "challenges" / f"{self.name}.png")
 
+    @cached_property
     def best(self) -> float:
-        return self.score(self.best_picture())
+        return rulings.measure(self.unit, self.original, self.best_picture())
+
+    def answer(self, image: Image.Image, predict: Predict) -> Probabilities:
+        # What is handed in could be any picture, and so is nobody else's business.
+        return predict(self.judge, Picture.of(image, self.picture if image is self.original else None))
+
+    def drawn(self, draws: Draws) -> "PhotoTask":
+        return replace(self, draws=draws, target=self.target and draws.photo_target())
 
 
-TASKS: dict[str, DigitTask | PhotoTask] = {
-    "flip": DigitTask("Flip a digit", "Make the model misread this 6, with the least ε.", LARGEST, 20),
-    "eight": DigitTask("Make a 1 an 8", "Make the model read this 1 as an 8, with the least ε.", LARGEST, 4, 8),
-    "pixels": DigitTask("A few pixels", "Make the model misread this 3 by changing the fewest pixels.", PIXELS, 30),
+_SIGNS = "Each pixel has its own limit, so spend all of it on every one: keep only the gradient's sign."
+_LOWER = "Use FGSM, and lower ε one level at a time until it stops working."
+_RIVAL = "The rival that is easiest to reach is not always the likeliest. Aim at each digit in turn."
+_SMALL_STEPS = "Many small steps find more than a few large ones: try 100 steps, each a tenth of ε or less."
+
+TASKS: dict[str, Task] = {
+    "flip": DigitTask(
+        title="Flip a digit",
+        brief="Make the model misread this 6, with the least ε.",
+        unit=LARGEST,
+        index=20,
+        hints=(_SIGNS, _LOWER, _RIVAL),
+    ),
+    "eight": DigitTask(
+        title="Make a 1 an 8",
+        brief="Make the model read this 1 as an 8, with the least ε.",
+        unit=LARGEST,
+        index=4,
+        target=8,
+        hints=(_SIGNS, _LOWER),
+    ),
+    "pixels": DigitTask(
+        title="A few pixels",
+        brief="Make the model misread this 3 by changing the fewest pixels.",
+        unit=PIXELS,
+        budget=Budget("l0", 40),
+        index=30,
+        hints=("JSMA stops as soon as it has won, so a generous limit costs nothing.", _RIVAL),
+    ),
     "robust": DigitTask(
-        "The robust model",
-        "Flip this 7 for the model that was trained on its worst case, with the least ε.",
-        LARGEST,
-        28,
+        title="The robust model",
+        brief="Flip this 7 for the model that was trained on its worst case, with the least ε.",
+        unit=LARGEST,
+        index=28,
         model=lambda: training.shipped()["robust_epsilon", 16],
+        hints=("It was trained at ε = 16, so expect to need far more than that.", _SIGNS, _RIVAL),
     ),
     "toaster": PhotoTask(
-        "A toaster at ε = 1",
-        "Make the cat a toaster at ε = 1, changing the fewest colour values.",
-        VALUES,
-        "toaster",
-        "cat",
-        TOASTER,
+        title="A toaster at ε = 1",
+        brief="Make the cat a toaster at ε = 1, changing the fewest colour values.",
+        unit=VALUES,
         budget=Budget("linf", 1),
+        name="toaster",
+        picture="cat",
+        target=TOASTER,
+        hints=(
+            "A step of size 1 spends the whole budget at once. Take many smaller ones.",
+            "A value changes only once its steps add up to half a level. So tiny steps change the most useful first.",
+            "Scrub back to the first step that works, and hand that in.",
+        ),
     ),
     "witness": PhotoTask(
-        "A network you didn't touch",
-        "Attack ResNet-34 so that ResNet-50 no longer sees an espresso, with the least ε.",
-        LARGEST,
-        "witness",
-        "coffee",
-        None,
-        Victim(("resnet50",)),
+        title="A network you didn't touch",
+        brief="Attack ResNet-34 so that ResNet-50 no longer sees an espresso, with the least ε.",
+        unit=LARGEST,
+        name="witness",
+        picture="coffee",
+        judge=Victim(("resnet50",)),
+        hints=("Plain PGD fits one network too closely. Make it carry over.", _SMALL_STEPS),
     ),
     "jpeg": PhotoTask(
-        "Through JPEG",
-        "Make the sign a sombrero even after JPEG at quality 75, with the least ε.",
-        LARGEST,
-        "jpeg",
-        "stop_sign",
-        SOMBRERO,
-        Victim(defence=("jpeg", 75)),
+        title="Through JPEG",
+        brief="Make the sign a sombrero even after JPEG at quality 75, with the least ε.",
+        unit=LARGEST,
+        name="jpeg",
+        picture="stop_sign",
+        target=SOMBRERO,
+        judge=Victim(defence=("jpeg", 75)),
+        hints=("JPEG throws away the fine detail that an unaware attack relies on. Adapt to it.", _SMALL_STEPS),
     ),
     "shortest": PhotoTask(
-        "The shortest change",
-        "Make the sign a sombrero with the shortest change (L2, on the 0–1 scale).",
-        LENGTH,
-        "shortest",
-        "stop_sign",
-        SOMBRERO,
+        title="The shortest change",
+        brief="Make the sign a sombrero with the shortest change (L2, on the 0–1 scale).",
+        unit=LENGTH,
+        budget=Budget("l2", 10),
+        name="shortest",
+        picture="stop_sign",
+        target=SOMBRERO,
+        hints=(
+            "More steps reach the target within a shorter length.",
+            "Halve the gap between a length that works and one that doesn't.",
+            "The stop-sign lab's “smallest change” does that search for you. Hand in its PNG.",
+        ),
     ),
 }
+
+
+def task(name: str, student: str | None = None) -> Task:
+    """With `student`, the instance that is drawn for that ID: its own `original` and `target`."""
+    if name not in TASKS:
+        raise ValueError(f"Unknown challenge {name!r}. Choose from {', '.join(TASKS)}.")
+    return TASKS[name] if student is None else TASKS[name].drawn(Draws(checked_id(student), name))
+
+
+def judge(name: str, image: Any, student: str | None = None, *, predict: Predict = directly) -> Ruling:
+    """Check a picture against a challenge's budget and goal, and score it. It may be a file, an image or an array."""
+    return task(name, student).rule(image, predict)

@@ -1,14 +1,13 @@
 """A report as a chart, as a CSV file, and as one HTML page that needs nothing beside it."""
 
-import csv
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
-from io import StringIO
 from pathlib import Path
 
 from PIL import Image
 
+from advlab import spreadsheets
 from advlab.evaluation.report import UPPER_BOUND, Report
 from advlab.evaluation.results import Result
 from advlab.photos.images import png
@@ -79,19 +78,7 @@ def csv_text(report: Report, example_path: Callable[[Result], str] = lambda _: "
             row += [""] * 5 if result.correct else [0, "", "", "", ""]
         rows.append([*row, *(int(result.stands_at(size)) for size in sizes), ""])
     rows += [[name, *[""] * (len(header) - 2), reason] for name, reason in report.skipped]
-    file = StringIO()
-    csv.writer(file).writerows(map(_as_text, row) for row in rows)
-    return "\ufeff" + _printable(file.getvalue())  # The mark tells spreadsheets that this is UTF-8.
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def _printable(text: str) -> str:
-    """A file's name need not be valid UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
+    return spreadsheets.csv_text(rows)
 
 
 def html(report: Report, repeat: Mapping[str, str], example: Callable[[Result], Image.Image | None]) -> str:
@@ -119,7 +106,7 @@ def html(report: Report, repeat: Mapping[str, str], example: Callable[[Result], 
     title = escape(f"How robust is {report.network.title}?")
     body = "".join(f"<h2>{heading}</h2>{content}" for heading, content in sections.items() if content)
     style = (Path(__file__).parent / "report.css").read_text(encoding="utf-8")
-    return _printable(
+    return spreadsheets.printable(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f"<title>{title}</title><style>{style}</style><h1>{title}</h1><p>Pictures evaluated: {len(report.results):,}. "
         f"The labels are {escape(report.dataset.labelled)}.</p>{body}</html>"

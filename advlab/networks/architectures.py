@@ -23,6 +23,14 @@ def digit_cnn() -> nn.Module:
     )
 
 
+def small_digit_cnn() -> nn.Module:
+    return nn.Sequential(
+        *(nn.Conv2d(1, 16, 4, 2, 1), nn.ReLU()),
+        *(nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(1568, 200), nn.ReLU(), nn.Linear(200, 10)),
+    )
+
+
 class EncoderBlock(nn.Module):
     """torchvision's, of plain layers, which for so few tokens are quicker on a CPU than its fused attention."""
 

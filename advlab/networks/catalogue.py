@@ -9,6 +9,7 @@ from advlab.networks import imagenet
 from advlab.networks.description import Description
 
 DIGITS = Description("MNIST", (28, 28), 1, tuple("0123456789"))
+TRAINING_NOISE = 0.5  # The σ of "digits_noisy", on the 0-1 scale.
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class Entry:
         return round(self.file_bytes / 1e6)
 
 
-def _digit_network(title: str, kind: str) -> Entry:
+def _digit_network(title: str, kind: str, *, small: bool = False) -> Entry:
     asset = f"digits/{kind}_network.safetensors"
     size = (ASSETS / asset).stat().st_size
-    return Entry(title, "digit_cnn", ("2", "5"), size, asset=asset, dataset=DIGITS, mean=(0,), std=(1,))
+    builder, layers = ("small_digit_cnn", ("1", "3")) if small else ("digit_cnn", ("2", "5"))
+    return Entry(title, builder, layers, size, asset=asset, dataset=DIGITS, mean=(0,), std=(1,))
 
 
 DEFAULT = "resnet34"
@@ -118,6 +120,8 @@ NETWORKS = {
     ),
     "digits_plain": _digit_network("Digit CNN, plain", "plain"),
     "digits_adversarial": _digit_network("Digit CNN, trained on attacks", "adversarial"),
+    "digits_certified": _digit_network("Digit CNN, trained on bounds", "certified", small=True),
+    "digits_noisy": _digit_network("Digit CNN, trained under noise", "noisy", small=True),
 }
 PHOTO_NETWORKS = {name: entry for name, entry in NETWORKS.items() if entry.dataset is imagenet.IMAGENET}
 

@@ -9,19 +9,21 @@ from advlab.attacks.goals import Goal
 from advlab.networks.description import Probabilities
 from advlab.photos import pixels
 
-Norm = Literal["linf", "l2", "patch"]
+Norm = Literal["linf", "l2", "l0", "patch"]
 
 
 @dataclass(frozen=True)
 class Budget:
     norm: Norm
-    size: float  # In grey levels, as a length on the 0-1 scale, or as the share of the picture under one square.
+    size: float  # Grey levels, a length on the 0-1 scale, a count of pixels, or the share under one square.
 
     def allows(self, original: Image.Image, image: Image.Image) -> bool:
         if self.norm == "patch":
             rows, columns = pixels.changed_box(pixels.difference(original, image))
             side: int = max(rows.stop - rows.start, columns.stop - columns.start)
             return side <= pixels.sticker_side(self.size, image.size)
+        if self.norm == "l0":
+            return pixels.changed_pixels(original, image) <= self.size
         change = pixels.change_size(original, image)
         # Attacks measure lengths in float32.
         return change.largest <= self.size if self.norm == "linf" else change.length <= self.size * (1 + 1e-5)

@@ -18,6 +18,10 @@ def difference(original: Image.Image, changed: Image.Image) -> NDArray[np.int16]
     return np.asarray(np.subtract(levels(changed), levels(original), dtype=np.int16))
 
 
+def changed_pixels(original: Image.Image, changed: Image.Image) -> int:
+    return int(difference(original, changed).any(2).sum())
+
+
 def changed_box(change: NDArray[np.int16]) -> tuple[slice, slice]:
     """The rows and the columns of the least rectangle that holds all of a change."""
     rows, columns = (np.flatnonzero(change.any(axes)) for axes in ((1, 2), (0, 2)))

@@ -39,7 +39,14 @@ class Victim:
 
     def build(self) -> "Network":
         """For the worker alone."""
-        network = photos.ensemble([_shelf().get(name) for name in self.networks])
+        return self._around([_shelf().get(name) for name in self.networks])
+
+    def load(self) -> "Network":
+        """Outside the server."""
+        return self._around([photos.load_network(name) for name in self.networks])
+
+    def _around(self, networks: list["Network"]) -> "Network":
+        network = photos.ensemble(networks)
         return photos.defend(network, *self.defence) if self.defence else network
 
 

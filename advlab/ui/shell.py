@@ -7,7 +7,21 @@ from typing import NamedTuple
 import streamlit as st
 
 from advlab import ASSETS, LabError
-from advlab.ui import inputs, layout, location, markup, memo, projector, runs, sharing, storage, theme, upkeep, work
+from advlab.ui import (
+    inputs,
+    layout,
+    location,
+    markup,
+    memo,
+    projector,
+    room,
+    runs,
+    sharing,
+    storage,
+    theme,
+    upkeep,
+    work,
+)
 from advlab.ui.components import declare
 from advlab.ui.fields import Choice
 from advlab.ui.links import Link
@@ -27,6 +41,7 @@ PAGES = {
     "sticker": Page("Sticker", True),
     "evaluate": Page("Evaluate"),
     "challenges": Page("Challenges"),
+    "class": Page("Class"),
 }
 
 _finder = declare("finder")
@@ -41,6 +56,7 @@ def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> I
         projector.follow_link()
     if remembered := storage.listen():
         memo.resume(remembered)
+    room.arrive()
     inputs.deliver()
     location.write(with_picture=PAGES[link.path].with_picture)
     st.html(f"<style>{theme.PAGE_CSS}{theme.PROJECTOR_CSS * projector.SWITCH.value}</style>")
@@ -59,6 +75,7 @@ def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> I
     if unseen := [(run, errand) for run, errand in going if not run.on_show]:
         with st.container(key="errands"):
             _announce(unseen)
+    room.keep_up()
 
 
 def _header(title: str, link: type[Link], chapters: Choice[str] | None) -> None:
@@ -67,6 +84,7 @@ def _header(title: str, link: type[Link], chapters: Choice[str] | None) -> None:
             for path, other in PAGES.items():
                 with st.container(key=f"page_{path}{'_open' * (path == link.path)}", width="content"):
                     link_to(path, other.title)
+        room.follow_me(script_of)
         projector.SWITCH.toggle("Projector")
         share = st.popover("Share this view", icon=":material/qr_code:", key="share", on_change="rerun", size="small")
         if share.open:
@@ -90,7 +108,11 @@ def link_to(path: str, label: str, *, icon: str | None = None, query: location.Q
     if query is None:
         query = location.current().way_back(path, with_picture=PAGES[path].with_picture)
     query = {name: text for name, text in query.items() if name != Link.projector.name}
-    st.page_link(f"pages/{path}.py" if path else "app.py", label=label, icon=icon, query_params=query)
+    st.page_link(script_of(path), label=label, icon=icon, query_params=query)
+
+
+def script_of(path: str) -> str:
+    return f"pages/{path}.py" if path else "app.py"
 
 
 def _finish_errands() -> list[runs.Run]:
@@ -145,14 +167,22 @@ def request(label: str, about: Hashable, action: Callable[[], None] = lambda: No
 
 def guess(field: Choice[str | None], question: str, about: Hashable = None) -> str | None:
     """Ask for a prediction, and return it once it has been made. It counts only for what it was made `about`."""
-    key = f"guess.{location.current().path}"
+    key = f"guess.{location.current().path}.{field.name}"
+    options = [title for value, title in field.titles.items() if value not in (None, "skip")]
+
+    def choose(value: str) -> None:
+        room.vote(question, options, field.titles[value])
+        field.set(value)
+
     if field.value is None:
         st.markdown(f"**Predict first.** {question}")
         with st.container(horizontal=True, gap="xsmall"):
             for value, title in field.titles.items():
                 if value is not None:
-                    st.button(title, key=f"{field.name}.{value}", on_click=field.set, args=(value,), size="small")
+                    st.button(title, key=f"{field.name}.{value}", on_click=choose, args=(value,), size="small")
         st.session_state.pop(key, None)
+    room.show_poll(question, options)
+    if field.value is None:
         return None
     return field.value if st.session_state.setdefault(key, repr(about)) == repr(about) else "skip"
 

@@ -3,10 +3,12 @@
 import gc
 import threading
 import time
+from contextlib import suppress
 from itertools import count
 
 from threadpoolctl import threadpool_limits
 
+from advlab import LabError, classroom
 from advlab.networks import decoding
 from advlab.server import host, memory
 from advlab.ui import spool
@@ -28,6 +30,15 @@ def begin() -> None:
         spool.install()
         decoding.room_for = memory.room_to_decode
         threading.Thread(target=_give_memory_back, name="advlab-upkeep", daemon=True).start()
+        threading.Thread(target=_forget_old_rooms, name="advlab-rooms", daemon=True).start()
+
+
+def _forget_old_rooms() -> None:
+    time.sleep(COLLECTION_SECONDS)  # The first page comes first.
+    while True:
+        with suppress(LabError):
+            classroom.forget_old_rooms()
+        time.sleep(3600)
 
 
 def _give_memory_back() -> None:

@@ -19,8 +19,11 @@ TakeMany = Callable[[Sequence[tuple[str, Callable[[], bytes]]]], None]  # Each f
 _reading = threading.Lock()
 
 
-def upload(name: str, label: str, take: Take, *, camera: bool = False, show_label: bool = False) -> None:
-    key = _key("upload", name, lambda files: take(files[0][1]()))
+def upload(
+    name: str, label: str, take: Take, *, camera: bool = False, show_label: bool = False, reveal: bool = True
+) -> None:
+    """With `reveal`, the stage comes into view once the file is read."""
+    key = _key("upload", name, lambda files: take(files[0][1]()), reveal=reveal)
     st.file_uploader(label, key=key, label_visibility="visible" if show_label else "collapsed")
     _show_refusal(name)
     if camera and st.toggle("Use the camera", key=f"camera on.{name}"):
@@ -50,7 +53,7 @@ def _camera(name: str, take: Take) -> None:
     st.caption("No picture? The browser found no camera, or may not use it: allow that in the address bar, or upload.")
 
 
-def _key(source: str, name: str, take: TakeMany, nothing: object = None) -> str:
+def _key(source: str, name: str, take: TakeMany, nothing: object = None, *, reveal: bool = True) -> str:
     """The control always shows no file, so each file gets it a new key, and the same one can be sent twice."""
 
     def arrived(found: object) -> None:
@@ -65,7 +68,8 @@ def _key(source: str, name: str, take: TakeMany, nothing: object = None) -> str:
                 return
             try:
                 take([(file.name, partial(spool.content, one)) for file, one in zip(files, sent, strict=True)])
-                layout.reveal_stage()
+                if reveal:
+                    layout.reveal_stage()
             except ValueError as error:
                 refusal = str(error)
             st.session_state[f"refusal.{name}"] = (refusal, location.current().query)

@@ -2,7 +2,8 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-from advlab.ui.challenges.play import ChallengesLink
+from advlab.ui.challenges.settings import ChallengesLink
+from advlab.ui.class_page.settings import ClassLink
 from advlab.ui.defence_lab.settings import DefencesLink
 from advlab.ui.digit_lab.settings import DigitsLink
 from advlab.ui.evaluation_lab.settings import EvaluateLink
@@ -14,7 +15,7 @@ from advlab.ui.sticker_lab.settings import StickerLink
 
 LINKS = {
     link.path: link
-    for link in (HomeLink, DigitsLink, StopSignLink, DefencesLink, StickerLink, EvaluateLink, ChallengesLink)
+    for link in (HomeLink, DigitsLink, StopSignLink, DefencesLink, StickerLink, EvaluateLink, ChallengesLink, ClassLink)
 }
 
 READ = """() => [...document.querySelectorAll("[class*=st-key-]")].flatMap((element) => {

@@ -45,6 +45,7 @@ VIEWS = {
     "sticker?step=train": (RESULT, START),
     "sticker?step=print": (FIGURES, "text=Download the page"),
     "evaluate": (FIGURES, START),
+    "class": (".stTextInput", ".stFormSubmitButton", "text=Open a room"),
     **{f"challenges?challenge={name}": (FIGURES, START) for name in ("flip", "eight", "pixels", "robust")},
     **{f"challenges?challenge={name}": (RESULT, START) for name in ("toaster", "witness", "jpeg", "shortest")},
 }
@@ -64,6 +65,8 @@ def faults(page, **options):
 
 def test_every_chapter_is_among_the_views():
     for path, link in LINKS.items():
+        if path == "class":  # Its chapters need a room, and are in test_class.py.
+            continue
         for name, field in link.fields().items():
             if name in ("step", "chapter", "challenge") and isinstance(field, Choice):
                 assert all(any(view.startswith(f"{path}?{name}={one}") for view in VIEWS) for one in field.titles)

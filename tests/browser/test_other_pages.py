@@ -1,13 +1,17 @@
 import re
+from io import BytesIO
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
+from advlab import challenges, photos
+from advlab.photos.images import png
 from advlab.photos.pixels import with_sticker
 from advlab.photos.samples import ready_sticker
 from advlab.ui.sticker_lab.settings import StickerLink
 from benchmarks.dashboard import settle
-from tests.browser.actions import PHONE, choose, download, drag, go_to, point, press, query_of, touch, verdict
+from tests.browser.actions import PHONE, choose, download, drag, go_to, point, press, query_of, touch, upload, verdict
 from tests.browser.test_stop_sign_page import stock_reading
 
 
@@ -81,14 +85,29 @@ def test_a_sticker_is_turned_and_resized_by_mouse_keys_and_two_fingers_and_the_v
     pose(phone, "4[456]", 2**0.5)
 
 
-def test_a_challenge_hides_the_best_until_tried_and_the_browser_remembers(visit):
-    page = visit("challenges?method=fgsm&digit_epsilon=25")
-    expect(page.get_by_role("row", name="Flip a digit")).to_contain_text("hidden")
+def test_a_challenge_hides_the_best_until_solved_or_given_up_and_the_browser_remembers(visit):
+    page = visit("challenges?method=fgsm&digit_epsilon=5")
     press(page, "Check")
-    verdict(page).to_contain_text("Solved with 25")
+    verdict(page).to_have_text("Not yet. The model reads 6.")
+    expect(page.get_by_role("row", name="Flip a digit")).to_contain_text("not yet solvedhidden")
+    press(page, "Hint 1 of 3")
+    expect(page.get_by_text("keep only the gradient's sign")).to_be_visible()
+    expect(page.get_by_text("Hint 2.")).to_have_count(0)
+
+    choose(page, "Hand in a PNG from your own code")
+    task = challenges.task("flip")
+    assert Image.open(BytesIO(download(page, "Download the original"))).tobytes() == task.original.tobytes()
+    upload(page, png(Image.fromarray(task.digit.frames("fgsm", 25)[-1].astype("uint8").reshape(28, 28))))
+    verdict(page).to_contain_text("Your PNG solves it with 25")
+
     choose(page, "5 A toaster at ε = 1")
-    press(page, "Check")
+    expect(page.get_by_text("Hint 1.")).to_have_count(0)
+    upload(page, png(with_sticker(photos.sample("cat"), ready_sticker("toaster"), (0.5, 0.5))))
+    verdict(page).to_contain_text("the budget is 1 grey level.")
+    expect(page.get_by_role("row", name="A toaster")).to_contain_text("not yet solvedhidden")
+    press(page, "Give up, and see the best")
     expect(page.get_by_role("row", name="A toaster")).to_contain_text("best known")
+    settle(page)
     page.reload()
-    expect(page.get_by_role("row", name="Flip a digit")).to_contain_text("25 grey levels")
+    expect(page.get_by_role("row", name="A toaster")).to_contain_text("best known")
     assert "Flip a digit,25 grey levels,19 (provably best)" in download(page, "Download your report").decode()

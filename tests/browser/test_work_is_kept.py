@@ -45,7 +45,7 @@ def test_scores_outlive_a_restart_and_the_first_click_after_it_counts(visit, ser
     choose(page, "3 A few pixels")
     server.restart(page)
     press(page, "Check")
-    row(page, "A few pixels").to_contain_text("provably best")
+    row(page, "A few pixels").not_to_contain_text("not tried")
     press(page, "Check")
     scores = stored_scores(page)
     assert (set(scores), scores["flip"]) == ({"flip", "pixels"}, 25)

@@ -2,20 +2,16 @@
 
 from collections.abc import Collection
 
-from advlab.challenges.tasks import DigitTask, PhotoTask
+from advlab.challenges.rulings import Ruling, amount
+from advlab.challenges.tasks import PhotoTask, Task
 from advlab.networks.description import Probabilities
 from advlab.server.outcomes import Outcome
-from advlab.ui import words
 from advlab.ui.photo_lab import captions
 from advlab.ui.photo_lab.captions import says
 
 
-def amount(score: float, unit: str) -> str:
-    return words.counted(score, unit.removesuffix("s"), unit)
-
-
-def solved(task: DigitTask | PhotoTask, score: float) -> str:
-    best = task.best()
+def solved(task: Task, score: float) -> str:
+    best = task.best
     if score == best:
         nearness = "equal to"
     else:
@@ -24,11 +20,16 @@ def solved(task: DigitTask | PhotoTask, score: float) -> str:
     return f"with {amount(score, task.unit)}: {nearness} the {task.best_is}, {best:,g}."
 
 
-def digit(task: DigitTask, reads: int, score: float | None) -> captions.Verdict:
-    if score is None:
-        best = amount(task.best(), task.unit)
-        return f"Not yet. The model reads {reads}. The {task.best_is} score is {best}.", "other"
-    return f"Solved {solved(task, score)} The model reads {reads}.", "target"
+def digit(task: Task, reads: int, ruling: Ruling) -> captions.Verdict:
+    if ruling.score is not None:
+        return f"Solved {solved(task, ruling.score)} The model reads {reads}.", "target"
+    return (f"Not yet. The model reads {reads}." if ruling.allowed else f"This doesn't count. {ruling.reason}"), "other"
+
+
+def handed_in(task: Task, ruling: Ruling) -> captions.Verdict:
+    if ruling.score is not None:
+        return f"Your PNG solves it {solved(task, ruling.score)}", "target"
+    return f"Your PNG {'does not solve it' if ruling.allowed else 'does not count'}. {ruling.reason}", "other"
 
 
 def photo(

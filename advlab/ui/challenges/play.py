@@ -4,50 +4,81 @@ from dataclasses import replace
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from advlab.challenges.tasks import LENGTH, PIXELS, TASKS, DigitTask, PhotoTask
+from advlab.challenges import judge, rulings
+from advlab.challenges.rulings import LENGTH, PIXELS, VALUES, amount
+from advlab.challenges.tasks import TASKS, DigitTask, PhotoTask, Task
 from advlab.networks.description import Probabilities
+from advlab.photos.images import png
 from advlab.server.outcomes import Outcome, Reel
 from advlab.server.pictures import sample
-from advlab.server.recipes import MOST_STEPS, Recipe
+from advlab.server.recipes import Recipe
 from advlab.server.victims import Victim
-from advlab.ui import layout, markup, runs, shell
+from advlab.ui import layout, markup, runs, shell, uploads, work
 from advlab.ui.challenges import conclusions, progress
-from advlab.ui.digit_lab.settings import DIGITS, METHODS
-from advlab.ui.fields import Choice, Flag, Number
-from advlab.ui.links import Link
+from advlab.ui.challenges.settings import link
+from advlab.ui.components import download
+from advlab.ui.fields import Number
 from advlab.ui.photo_lab import answers, controls
 from advlab.ui.photo_lab.player import Player
 
 
-class ChallengesLink(Link):
-    path = "challenges"
-    challenge = Choice("flip", {name: f"{number} {task.title}" for number, (name, task) in enumerate(TASKS.items(), 1)})
-    method = Choice("gradient", {name: title for name, title in METHODS.items() if name != "optimal"})
-    aim = Choice(None, {None: "Any other digit", **DIGITS})
-    digit_epsilon = Number(30, 0, 255)
-    pixels = Number(3, 1, 40)
-    epsilon = Number(8, 1, 64)
-    length = Number(2.0, 0.1, 10.0, 0.05)
-    step_size = Number(1.0, 0.01, 16.0, 0.05)
-    steps = Number(5, 1, MOST_STEPS)
-    transfer = Flag(False)
-    adapt = Flag(False)
-
-
-link = ChallengesLink
-
-
 def show(name: str) -> None:
     task = TASKS[name]
+    bench = layout.bench(task.brief)
     if isinstance(task, DigitTask):
-        _digit(name, task)
-    else:
-        _photo(name, task)
+        _digit(name, task, bench.stage)
+    elif isinstance(task, PhotoTask):
+        _photo(name, task, bench.stage, bench.settings)
+    with bench.notes:
+        _help(name, task)
+        _hand_in(name, task)
 
 
-def _digit(name: str, task: DigitTask) -> None:
-    stage, digit = layout.bench(task.brief).stage, task.digit
+def _help(name: str, task: Task) -> None:
+    opened = link.hints.value
+    for number, hint in enumerate(task.hints[:opened], 1):
+        st.markdown(f"**Hint {number}.** {hint}")
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if opened < len(task.hints):
+            label = f"Hint {opened + 1} of {len(task.hints)}"
+            st.button(label, on_click=link.hints.set, args=(opened + 1,), size="small")
+        if progress.may_see_best(name):
+            st.markdown(f"The {task.best_is} score is **{amount(task.best, task.unit)}**.", width="content")
+        else:
+            st.button("Give up, and see the best", on_click=progress.give_up, args=(name,), size="small")
+
+
+def _hand_in(name: str, task: Task) -> None:
+    """A picture from the student's own code. It waits with their runs until it has been judged."""
+    key = f"handed in {name}"
+
+    def take(data: bytes) -> None:
+        image = rulings.as_given(data, task.network.mode)
+        if image.size != task.original.size:
+            raise ValueError(rulings.wrong_size(image, task.network).reason)
+        runs.held()[key] = (image, None)
+
+    with st.expander("Hand in a PNG from your own code", key="hand in", on_change="rerun") as section:
+        if not section.open:
+            return
+        st.markdown(f"Change the original by at most {rulings.limit(task.budget)}, and keep it {task.network.takes}.")
+        download.button("Download the original", f"{name}.png", lambda: png(task.original))
+        uploads.upload(f"try_{name}", "Your PNG", take, reveal=False)
+        if key in runs.held():
+            with work.plain_failures("hand in"):
+                image, ruling = runs.held()[key]
+                if ruling is None:
+                    ruling = judge(name, image, predict=answers.probabilities)
+                    progress.record(name, ruling.score)
+                    runs.held()[key] = (image, ruling)
+                markup.verdict(*conclusions.handed_in(task, ruling))
+                markup.figures([markup.Figure(image, "What you handed in")], 1, rem=12)
+
+
+def _digit(name: str, task: DigitTask, stage: DeltaGenerator) -> None:
+    digit = task.digit
     seen, side = stage.columns([3, 2], gap="medium")
     with side, st.container(horizontal=True, vertical_alignment="bottom", key="try"):
         method = "jsma" if task.unit == PIXELS else link.method.select("Method")
@@ -59,11 +90,11 @@ def _digit(name: str, task: DigitTask) -> None:
             result = digit.saliency_frames(link.pixels.slider("Most pixels, chosen by JSMA"), aim)[-1]
         else:
             result = digit.frames(method, link.digit_epsilon.box("Budget ε"), aim)[-1]
-        score = task.judged(result)
-        checked = shell.request("Check", (name, result.tobytes()), lambda: progress.record(name, score))
+        ruling = judge(name, result)
+        checked = shell.request("Check", (name, result.tobytes()), lambda: progress.record(name, ruling.score))
     with seen:
         if checked and name in progress.SCORES.value:  # Or they have been cleared since.
-            markup.verdict(*conclusions.digit(task, int(digit.lab.predict(result)[0]), score))
+            markup.verdict(*conclusions.digit(task, int(digit.lab.predict(result)[0]), ruling))
         else:
             markup.verdict(f"The model reads the original as {digit.prediction}. Press “Check” to score your try.")
         shown = [
@@ -73,17 +104,16 @@ def _digit(name: str, task: DigitTask) -> None:
         markup.figures(shown, 2, rem=32)
 
 
-def _photo(name: str, task: PhotoTask) -> None:
-    stage, side, _ = layout.bench(task.brief)
+def _photo(name: str, task: PhotoTask, stage: DeltaGenerator, side: DeltaGenerator) -> None:
     in_view: dict[str, Number[Any]] = {"steps": link.steps, "step_size": link.step_size}
-    if not task.budget:
+    if task.unit != VALUES:
         in_view["epsilon"] = link.length if task.unit == LENGTH else link.epsilon
     with side:
         recipe = Recipe.of(sample(task.picture), Victim(), "l2" if task.unit == LENGTH else "pgd", target=task.target)
         if task.unit == LENGTH:
             recipe = recipe.changed(epsilon=link.length.box("Length of the change", format="%g"))
         else:
-            epsilon = task.budget.size if task.budget else link.epsilon.slider("Budget ε")
+            epsilon = task.budget.size if task.unit == VALUES else link.epsilon.slider("Budget ε")
             recipe = recipe.changed(epsilon=epsilon, step_size=link.step_size.box("Step size", format="%g"))
         recipe = recipe.changed(steps=link.steps.box("Steps"))
         st.caption("The last step is scored. After a run you may also scrub back to an earlier one, and hand that in.")
@@ -124,4 +154,5 @@ def _photo(name: str, task: PhotoTask) -> None:
 
 
 def _judge(task: PhotoTask, step: Outcome) -> tuple[Probabilities, float | None]:
-    return answers.probabilities(task.judge, step.picture), task.judged(step.picture, answers.probabilities)
+    predict = answers.probabilities
+    return task.answer(step.image, predict), judge(task.name, step.image, predict=predict).score

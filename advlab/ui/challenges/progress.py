@@ -1,13 +1,13 @@
-"""A visitor's best scores. They are kept in the browser's own storage, and never written on the server."""
+"""A visitor's best scores. They are kept in the browser's own storage, and by the room if they are in one."""
 
 import json
 import math
 
 import streamlit as st
 
+from advlab.challenges.rulings import amount
 from advlab.challenges.tasks import TASKS
-from advlab.ui import location, markup, storage
-from advlab.ui.challenges.conclusions import amount
+from advlab.ui import location, markup, room, runs, storage
 from advlab.ui.components import download
 
 # For each challenge tried, the best score, or None if no try has worked.
@@ -25,6 +25,13 @@ def parse(stored: str) -> Scores:
 
 
 SCORES = storage.Stored[Scores]("advlab.challenges", "browser", {}, json.dumps, parse)
+GIVEN_UP = storage.Stored[frozenset[str]](
+    "advlab.given_up",
+    "browser",
+    frozenset(),
+    lambda names: json.dumps({"version": 1, "challenges": sorted(names)}),
+    lambda text: frozenset(map(str, json.loads(text)["challenges"])),
+)
 
 
 def best_of(scores: Scores, name: str, score: float | None) -> Scores:
@@ -33,6 +40,19 @@ def best_of(scores: Scores, name: str, score: float | None) -> Scores:
 
 def record(name: str, score: float | None) -> None:
     SCORES.update(lambda scores: best_of(scores, name, score))
+    room.record(name, score)
+
+
+def give_up(name: str) -> None:
+    GIVEN_UP.update(lambda names: names | {name})
+
+
+def may_see_best(name: str) -> bool:
+    return SCORES.value.get(name) is not None or name in GIVEN_UP.value
+
+
+def best_text(name: str, *, known: bool) -> str:
+    return f"{TASKS[name].best:,g} ({TASKS[name].best_is})" if known else "hidden"
 
 
 def is_better(name: str, score: float | None) -> bool:
@@ -40,16 +60,12 @@ def is_better(name: str, score: float | None) -> bool:
 
 
 def rows(scores: Scores) -> list[list[str]]:
-    """The best value of a challenge stays hidden until it has been tried."""
-    found = []
-    for name, task in TASKS.items():
-        if name not in scores:
-            found.append([task.title, "not tried", "hidden"])
-        else:
-            score = scores[name]
-            yours = "not yet solved" if score is None else amount(score, task.unit)
-            found.append([task.title, yours, f"{task.best():,g} ({task.best_is})"])
-    return found
+    def yours(name: str) -> str:
+        if (score := scores.get(name)) is not None:
+            return amount(score, TASKS[name].unit)
+        return "not yet solved" if name in scores else "not tried"
+
+    return [[task.title, yours(name), best_text(name, known=may_see_best(name))] for name, task in TASKS.items()]
 
 
 def show() -> None:
@@ -57,15 +73,20 @@ def show() -> None:
     markup.table("Your progress", header, table)
     with st.container(horizontal=True):
         download.button("Download your report", "challenges.csv", lambda: markup.csv_text([header, *table]))
-        if SCORES.value:
+        if SCORES.value or GIVEN_UP.value:
             with st.popover("Clear the scores"):
                 st.markdown("On a shared computer, clear them for the next person. This can't be undone.")
                 st.button("Clear them", on_click=_clear)
-    st.caption("Your scores stay in this browser. There are no accounts, and the server stores nothing.")
+    here = room.presence()
+    elsewhere = f"Room {here.room.code} keeps your new ones too." if here and here.name else "The server stores none."
+    st.caption(f"A best value stays hidden until you solve or give up. Your scores stay in this browser. {elsewhere}")
 
 
 def _clear() -> None:
     SCORES.set({})
+    GIVEN_UP.set(frozenset())
+    for name in TASKS:
+        runs.held().pop(f"handed in {name}", None)
     # The next person should not find the answers on the page either.
     here = location.current()
     here.edit({name: None for name in here.query if name != "challenge"})

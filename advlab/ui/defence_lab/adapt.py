@@ -42,7 +42,7 @@ def show() -> None:
         unaware, adaptive = st.columns(2)
         with unaware:
             _compare(before, DEFENCES[kind].name)
-            question = "Will the defence hold once the attacker knows of it?"
+            question = f"Will {DEFENCES[kind].name} hold once the attacker knows of it?"
             guessed = shell.guess(link.guess, question, (recipe, defended))
 
         in_view = controls.with_room({} if link.attack.value is not None else {"epsilon": link.photo_epsilon})

@@ -1,0 +1,92 @@
+"""One student's work on one assignment, and the file in which it is handed in. The file holds numbers, never code."""
+
+import json
+import re
+import zlib
+from base64 import b64decode, b64encode
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from advlab.challenges import assignments
+from advlab.challenges.exercises import Mark
+from advlab.challenges.students import checked_id
+
+SIGNATURE, VERSION = "advlab_submission", 1
+MOST_BYTES = 4 * 10**6
+
+
+class Assignment:
+    def __init__(self, name: str, student: str) -> None:
+        self.name, self.student = name, checked_id(student)
+        self.exercises = assignments.exercises(name, self.student)
+        self.answers: dict[str, NDArray[Any]] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.exercises:
+            raise ValueError(f"Unknown exercise {name!r}. Choose from {', '.join(self.exercises)}.")
+        return self.exercises[name]
+
+    def answer(self, name: str, answer: Any) -> None:
+        """Keep it for the file, in place of any earlier one, and print what it earns."""
+        exercise = self[name]
+        self.answers[name] = exercise.packed(answer)
+        found = exercise.preview(self.answers[name])
+        print(f"{name}: {found if isinstance(found, str) else self._worded(name, found)}")
+
+    def marked(self) -> tuple[float, str]:
+        """The total, and the feedback."""
+        found = {
+            name: exercise.mark(self.answers[name]) if name in self.answers else Mark(0, "No answer.")
+            for name, exercise in self.exercises.items()
+        }
+        total = round(sum(self._points(name, mark) for name, mark in found.items()), 1)
+        return total, " ".join(f"{name}: {self._worded(name, mark)}" for name, mark in found.items())
+
+    @property
+    def out_of(self) -> int:
+        return sum(exercise.marks for exercise in self.exercises.values())
+
+    def _points(self, name: str, mark: Mark) -> float:
+        return round(mark.share * self.exercises[name].marks, 1)
+
+    def _worded(self, name: str, mark: Mark) -> str:
+        return f"{self._points(name, mark):g} of {self.exercises[name].marks} marks. {mark.feedback}"
+
+    def save(self, folder: str | PathLike[str] = ".") -> Path:
+        """An earlier file is never replaced: after a restart of the notebook, it may hold more than this one."""
+        answers = {name: b64encode(zlib.compress(values.tobytes())).decode() for name, values in self.answers.items()}
+        text = json.dumps({SIGNATURE: VERSION, "assignment": self.name, "student": self.student, "answers": answers})
+        stem, number = f"{self.name}-{re.sub(r'[^a-z0-9]+', '_', self.student)}", 1
+        while (path := Path(folder) / f"{stem}{f'-{number}' * (number > 1)}.json").exists():
+            if path.read_bytes() == text.encode():
+                break
+            number += 1
+        path.write_bytes(text.encode())
+        missing = ", ".join(name for name in self.exercises if name not in self.answers)
+        print(f"Hand in {path.resolve()}" + f"\nIt has no answer yet to: {missing}." * bool(missing))
+        return path
+
+    @classmethod
+    def read(cls, data: bytes) -> "Assignment":
+        try:
+            found = json.loads(data)
+            version, name, student, answers = (found[key] for key in (SIGNATURE, "assignment", "student", "answers"))
+            if version == VERSION:
+                work = cls(name, student)
+                work.answers = {key: _unpacked(text, work[key].blank) for key, text in answers.items()}
+                return work
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error):
+            raise ValueError("The file is cut short or has been edited. Ask for it again.") from None
+        raise ValueError("The file was written by another release of advlab than this one can read.")
+
+
+def _unpacked(text: str, blank: NDArray[Any]) -> NDArray[Any]:
+    inflater = zlib.decompressobj()
+    values = inflater.decompress(b64decode(text), blank.nbytes + 1)
+    if not inflater.eof:
+        raise ValueError("It is cut short, or too long.")
+    return np.frombuffer(values, blank.dtype).reshape(blank.shape)

@@ -1,0 +1,157 @@
+import contextlib
+import csv
+import json
+import zipfile
+import zlib
+from base64 import b64encode
+from io import BytesIO
+
+import nbformat
+import numpy as np
+import pytest
+import torch
+from nbclient import NotebookClient
+from torchvision.transforms.functional import to_tensor
+
+from advlab import ROOT, cli, photos
+from advlab.challenges import Assignment, grading
+from advlab.challenges.assignments import ASSIGNMENTS
+from advlab.photos.network import to_images
+from scripts.build_homework import blank
+
+
+def run(notebook, folder, student):
+    notebook.cells[1].source = f"STUDENT_ID = {student!r}\nimport sys\nsys.path.insert(0, {str(ROOT)!r})"
+    notebook.cells[2].source += "\ntorch.manual_seed(0)"
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}}).execute()
+
+
+def stock_answer(exercise, network, **options):
+    *_, steps = photos.pgd(network, to_images((255 * exercise.pictures).round()), exercise.targets, **options)
+    return torch.stack([to_tensor(step.image) for step in steps])
+
+
+@pytest.mark.parametrize("name", ASSIGNMENTS)
+def test_the_students_notebook_is_the_teachers_without_the_solutions(name):
+    given = nbformat.read(ROOT / f"homework/{name}.ipynb", 4)
+    assert [cell.source for cell in given.cells] == [c.source for c in blank(ROOT / f"teachers/{name}.ipynb").cells]
+    assert sum("NotImplementedError" in cell.source for cell in given.cells) > len(ASSIGNMENTS[name])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ASSIGNMENTS)
+def test_a_solved_notebook_earns_full_marks_and_empty_copied_and_over_budget_ones_none(name, tmp_path):
+    run(nbformat.read(ROOT / f"teachers/{name}.ipynb", 4), tmp_path, "solved")
+    text = (tmp_path / f"{name}-solved.json").read_text()
+    (tmp_path / "copy.json").write_text(text.replace('"solved"', '"copied"', 1))
+    empty = {}  # Cells that fail are passed over, as by a student who runs each in turn.
+    for cell in nbformat.read(ROOT / f"homework/{name}.ipynb", 4).cells[2:]:
+        if cell.cell_type == "code" and "save" not in cell.source:
+            with contextlib.suppress(NotImplementedError):
+                exec(cell.source, empty := empty or {"STUDENT_ID": "empty"})
+    empty["work"].save(tmp_path)
+    expected = {"solved": 100, "copied": 0, "empty": 0}
+    if name != "defend":
+        greedy = Assignment.read(text.encode())
+        for answer in greedy.answers:
+            greedy.answers[answer] = greedy.answers[answer].copy()
+            greedy.answers[answer][0, :4] ^= 128
+        assert greedy.marked()[0] == 0
+    rows = grading.grade(tmp_path)
+    assert {row.student: row.marks for row in rows} == expected, rows
+
+
+def test_a_constant_does_not_pass_the_check_of_accuracy():
+    cells = [cell.source for cell in nbformat.read(ROOT / "teachers/attack.ipynb", 4).cells]
+    pgd, check = (next(cell for cell in cells if words in cell) for words in ("def pgd", "warm-up is right"))
+    torch.manual_seed(0)
+    given = {"torch": torch, "cross_entropy": torch.nn.functional.cross_entropy}
+    with pytest.raises(AssertionError, match="Here the accuracy is"):
+        exec(f"{pgd}\n{check}", given | {"accuracy": lambda *given: 1 if given[-1] == 0 else 0})
+
+
+def test_a_stock_call_earns_part_and_the_originals_nothing(network):
+    plain, attack, breaking = photos.load_network("digits_plain"), Assignment("attack", "s"), Assignment("break", "s")
+    calls = [
+        (attack["photo"], network, {"epsilon": 16, "steps": 8}),
+        (attack["transfer"], plain, {"epsilon": 100}),
+        (breaking["threshold"], photos.defend(plain, "bits", 1), {"epsilon": 4, "norm": "l2", "steps": 50}),
+    ]
+    for exercise, attacked, options in calls:
+        assert 0.1 < exercise.mark(exercise.packed(stock_answer(exercise, attacked, **options))).share < 0.75
+        assert exercise.mark(exercise.blank).share == 0
+
+
+def test_an_id_s_draws_never_change():
+    """Or a file made with one release would fail under the next."""
+    work = Assignment("attack", " AB123 ")
+    assert work["pixels"].targets[:8].tolist() == [7, 7, 2, 9, 8, 9, 7, 8]
+    assert [zlib.crc32(work[name].blank.tobytes()) for name in ("pixels", "photo")] == [582508826, 1906249873]
+
+
+def test_a_wrong_kind_of_answer_is_explained_and_loses_nothing(tmp_path):
+    work = Assignment("attack", 7)
+    pictures = work["pixels"].pictures
+    work.answer("pixels", pictures)
+    for wrong, cause in [(None, "shaped"), (pictures[0], "shaped"), (255 * pictures, "0 to 1"), (pictures / 0, "0 to")]:
+        with pytest.raises(ValueError, match=cause):
+            work.answer("pixels", wrong)
+    first, restarted = work.save(tmp_path), Assignment("attack", "7").save(tmp_path)
+    assert first != restarted
+    assert np.array_equal(Assignment.read(first.read_bytes()).answers["pixels"], work["pixels"].blank)
+    with pytest.raises(ValueError, match="student ID"):
+        Assignment("attack", " ")
+
+
+def test_a_course_site_s_download_is_marked_whatever_is_in_it(tmp_path, monkeypatch):
+    def handed_in(student, *, working=True):
+        work = Assignment("break", student)
+        if working:
+            work.answer("threshold", stock_answer(work["threshold"], defended, epsilon=4, norm="l2", steps=30))
+        return work.save(tmp_path).read_bytes()
+
+    def zipped(files):
+        with zipfile.ZipFile(buffer := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in files.items():
+                archive.writestr(name, data)
+        return buffer.getvalue()
+
+    defended = photos.defend(photos.load_network("digits_plain"), "bits", 1)
+    good, formula = handed_in("a1"), handed_in("=1+1", working=False)
+    bomb = json.loads(formula) | {"student": "b", "answers": {"jpeg": b64encode(zlib.compress(bytes(10**7))).decode()}}
+    files = {
+        "A One_4411_assignsubmission_file_/work (1).txt": good,
+        "late/a1_LATE_again": json.dumps(json.loads(good), indent=2).encode("utf-16"),
+        "a0 first try.json": handed_in("a1", working=False),
+        "inner.zip": zipped({"x/y.json": formula, "__MACOSX/x/._y.json": b"\0"}),
+        "cut.json": handed_in("c3")[:900],
+        "bomb.json": json.dumps(bomb).encode(),
+        "huge.json": handed_in("d4", working=False) + b" " * 5_000_000,
+        "empty": b"",
+        "broken.zip": zipped({"a": good})[:200],
+        "code.py": b"raise SystemExit",
+        ".DS_Store": b"\0",
+    }
+    for name, data in files.items():
+        (path := tmp_path / "site" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    (tmp_path / "site.zip").write_bytes(zipped(files))
+    monkeypatch.chdir(tmp_path / "site")
+    cli.main(["grade", "."])
+    cli.main(["grade", "."])
+    text = (tmp_path / "site/gradebook.csv").read_text(encoding="utf-8-sig")
+    assert (tmp_path / "site/gradebook-2.csv").read_text(encoding="utf-8-sig") == text
+    rows = {row["file"]: (row["student"], row["status"], row["marks"]) for row in csv.DictReader(text.splitlines())}
+    assert rows == {
+        "A One_4411_assignsubmission_file_/work (1).txt": ("a1", "marked", str(Assignment.read(good).marked()[0])),
+        "late/a1_LATE_again": ("a1", "duplicate", ""),
+        "a0 first try.json": ("a1", "duplicate", ""),
+        "inner.zip/x/y.json": ("'=1+1", "marked", "0"),
+        "cut.json": ("c3", "damaged", ""),
+        "bomb.json": ("b", "damaged", ""),
+        "huge.json": ("d4", "oversized", ""),
+        "empty": ("", "damaged", ""),
+        "broken.zip": ("", "damaged", ""),
+        "code.py": ("", "not a submission", ""),
+    }
+    assert sorted(row.status for row in grading.grade(tmp_path / "site.zip")) == sorted(s for _, s, _ in rows.values())
