@@ -15,7 +15,7 @@ from advlab.ui import location, markup, storage, words
 if TYPE_CHECKING:
     from advlab.classroom.storing import Store
 
-TEACHER_SECONDS, STUDENT_SECONDS = 1, 4
+TEACHER_SECONDS, STUDENT_SECONDS = 1, 5
 
 
 class Kept(NamedTuple):
