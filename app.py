@@ -11,7 +11,7 @@ from advlab.ui.photo_lab import recording
 
 with shell.page("Adversarial Lab", HomeLink):
     st.subheader("You still see a stop sign. The network doesn't.", anchor=False)
-    st.fragment(recording.show)()
+    st.fragment(recording.of_the_sign().show)()
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         shell.link_to("stop_sign", "**Try it on your own picture**", icon=":material/arrow_forward:")
         st.caption(f"A recording of a real attack: {recording.recipe().means}.", width="content")
@@ -29,13 +29,13 @@ with shell.page("Adversarial Lab", HomeLink):
         "digits": "Why it works, on a model small enough to see through.",
         "defences": "Can't we just fix it? Defend, then let the attacker adapt.",
         "sticker": "Leave the picture alone and put a sticker on it.",
+        "beyond": "Does it work on today's models? A detector, and an assistant.",
         "evaluate": "One picture is an anecdote. How robust is a network over many?",
         "challenges": "Your turn: how near can you come to the best attack?",
     }
-    for number, (column, (path, story)) in enumerate(
-        zip(st.columns(len(stops), border=True), stops.items(), strict=True), 1
-    ):
-        with column:
+    cards = st.container(horizontal=True, key="story")
+    for number, (path, story) in enumerate(stops.items(), 1):
+        with cards.container(border=True, height="stretch"):
             shell.link_to(path, f"**{number}. {shell.PAGES[path].title}**", icon=":material/arrow_forward:")
             st.markdown(story)
 

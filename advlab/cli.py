@@ -29,7 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
     commands = parser.add_subparsers(dest="command")
     fetch = commands.add_parser("download", help="fetch the networks' weights")
     fetch.add_argument(
-        "networks", nargs="*", help=f"any of {', '.join(catalogue.PHOTO_NETWORKS)} (default: all but vgg16)"
+        "networks", nargs="*", help=f"any of {', '.join(catalogue.DOWNLOADS)} (default: the three small classifiers)"
     )
     check = commands.add_parser("evaluate", help="measure a model's robust accuracy on a folder of pictures")
     check.add_argument("model", metavar="MODEL", help="a name from the catalogue, or what --model takes")
@@ -94,7 +94,7 @@ def grade(folder: Path, output: Path | None) -> None:
 
 def download(names: list[str]) -> None:
     try:
-        for name, entry in [(name, catalogue.entry(name)) for name in names]:
+        for name, entry in [(name, catalogue.weights_of(name)) for name in names]:
             print(f"{entry.title} ({entry.megabytes} MB): {weights.fetch(name)}")
     except (LabError, ValueError) as error:
         sys.exit(str(error))

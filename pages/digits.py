@@ -1,20 +1,23 @@
 """The digits lab: the theory of fooling a linear model. Only the open chapter computes."""
 
 from advlab.ui import shell
-from advlab.ui.digit_lab import curves, model, natural, one, results, targets, why
+from advlab.ui.digit_lab import backdoor, curves, model, natural, one, results, targets, why
 from advlab.ui.digit_lab.settings import DigitsLink
 
 with shell.page("Digits", DigitsLink, DigitsLink.chapter):
     chapters = {"model": model, "one": one, "all": curves, "natural": natural, "target": targets, "why": why}
-    with results.TAKE_A_TURN:
-        chapters[DigitsLink.chapter.value].show()
-
+    if DigitsLink.chapter.value == "backdoor":  # It waits for the worker, and must hold nobody up meanwhile.
+        backdoor.show()
+    else:
+        with results.TAKE_A_TURN:
+            chapters[DigitsLink.chapter.value].show()
     shell.end(
         [
             "Many small changes that all point the same way add up. Random ones cancel.",
             "When each pixel has its own limit, the sign of the gradient is the way to spend it.",
             "For a linear model the best attack is known exactly, so robustness can be proved.",
+            "Whoever supplies the training data can plant a cue that no ordinary test will show.",
         ],
-        ["goodfellow", "szegedy", "papernot"],
+        ["goodfellow", "szegedy", "papernot", "gu"],
         "defences",
     )

@@ -15,5 +15,5 @@ with shell.page("Sticker", StickerLink, StickerLink.step):
             "A sticker learnt on several pictures can work on one it never saw.",
         ],
         ["brown", "eykholt"],
-        "evaluate",
+        "beyond",
     )

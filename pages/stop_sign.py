@@ -1,11 +1,17 @@
-"""The stop-sign lab: look, try noise, attack, and see whether it carries over."""
+"""The stop-sign lab: look, try noise, attack, see whether it carries over, and look inside."""
 
 from advlab.ui import shell
-from advlab.ui.photo_lab import fool, look, transfer
+from advlab.ui.photo_lab import fool, inside, look, transfer
 from advlab.ui.photo_lab.settings import StopSignLink
 
 with shell.page("Stop sign", StopSignLink, StopSignLink.step):
-    steps = {"look": look.look, "noise": look.noise, "attack": fool.show, "transfer": transfer.show}
+    steps = {
+        "look": look.look,
+        "noise": look.noise,
+        "attack": fool.show,
+        "transfer": transfer.show,
+        "inside": inside.show,
+    }
     steps[StopSignLink.step.value]()
 
     shell.end(

@@ -6,16 +6,14 @@ python -m scripts.build_digits package/data
 
 import argparse
 import hashlib
-import warnings
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 from advlab import ASSETS
+from advlab.digits.poisoning import fit
 
 ROWS = 42_000
 
@@ -25,12 +23,6 @@ def read_idx(path: Path, header_bytes: int, md5: str) -> NDArray[np.uint8]:
     if hashlib.md5(data).hexdigest() != md5:
         raise SystemExit(f"{path} is not the original MNIST file.")
     return np.frombuffer(data, np.uint8, offset=header_bytes)
-
-
-def fit(images: NDArray[np.uint8], labels: NDArray[np.uint8]) -> NDArray[np.float64]:
-    # The lab's model is the one that tutorials fit: default settings, which stop at 100 iterations.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return LogisticRegression(fit_intercept=False).fit(images.astype(np.float64), labels).coef_
 
 
 def main() -> None:
@@ -44,7 +36,7 @@ def main() -> None:
     )
     np.savez_compressed(ASSETS / "digits/train.npz", images=train_images, labels=train_labels)
     np.savez_compressed(ASSETS / "digits/test.npz", images=test_images, labels=test_labels)
-    np.save(ASSETS / "digits/weights.npy", fit(train_images, train_labels))
+    np.save(ASSETS / "digits/weights.npy", fit(train_images.astype(np.float64), train_labels))
 
 
 if __name__ == "__main__":

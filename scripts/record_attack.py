@@ -1,13 +1,54 @@
-"""Record the attack that the home page plays: `python -m scripts.record_attack`."""
+"""Record the runs that the home page and /beyond play: `python -m scripts.record_attack`."""
 
-import numpy as np
-
-from advlab import photos
+from advlab import beyond, photos
+from advlab.beyond.aims import PICTURES, Dictate, Vanish
+from advlab.photos.pixels import with_noise_like
+from advlab.photos.steps import Step
+from advlab.server.pictures import sample
+from advlab.ui.beyond_lab import assistant, detector
+from advlab.ui.beyond_lab.settings import link
 from advlab.ui.photo_lab import recording
 
-if __name__ == "__main__":
+SIGN, EPSILON = sample("stop_sign", network=PICTURES).image, link.epsilon.default
+
+
+def classifier() -> None:
     network, recipe = photos.load_network(), recording.recipe()
-    original = recipe.picture.image
-    images = [original, *(step.image for step in photos.pgd(network, original, **recipe.arguments))]
-    changes = np.diff(np.stack([original, *images]), axis=0)
-    np.savez_compressed(recording.FILE, changes=changes, probabilities=network.probabilities(images))
+    images = [
+        recipe.picture.image,
+        *(step.image for step in photos.pgd(network, recipe.picture.image, **recipe.arguments)),
+    ]
+    recording.save(recording.FILE, [Step(0, image, network.probabilities(image)) for image in images])
+
+
+def vanishing() -> None:
+    model = beyond.load_detector()
+    read = model.aimed(Vanish("stop sign")).probabilities
+    steps = [Step(0, SIGN, read(SIGN)), *beyond.vanish(model, SIGN, "stop sign", EPSILON)]
+    noise = read(with_noise_like(SIGN, steps[-1].image)).round(4).tolist()
+    recording.save(detector.FILE, steps, {"epsilon": EPSILON, "noise": noise})
+
+
+def dictating() -> None:
+    model, aim, other = beyond.load_assistant(), Dictate(link.question.default, link.answer.default), link.other.default
+    steps = [
+        Step(0, SIGN, model.aimed(aim).probabilities(SIGN)),
+        *beyond.dictate(model, SIGN, aim.question, aim.words, EPSILON),
+    ]
+    attacked = steps[-1].image
+    notes = {
+        "epsilon": EPSILON,
+        "aim": [aim.question, aim.words],
+        "pieces": model.pieces(aim.words),
+        "said": [model.answer(seen, aim.question) for seen in (SIGN, with_noise_like(SIGN, attacked), attacked)],
+        "other": other,
+        "other said": model.answer(attacked, other),
+    }
+    recording.save(assistant.FILE, steps, notes)
+    print(notes)
+
+
+if __name__ == "__main__":
+    classifier()
+    vanishing()
+    dictating()

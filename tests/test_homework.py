@@ -22,7 +22,7 @@ from scripts.build_homework import blank
 
 def run(notebook, folder, student):
     notebook.cells[1].source = f"STUDENT_ID = {student!r}\nimport sys\nsys.path.insert(0, {str(ROOT)!r})"
-    notebook.cells[2].source += "\ntorch.manual_seed(0)"
+    notebook.cells[3].source += "\ntorch.manual_seed(0)"
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}}).execute()
 
 
@@ -56,7 +56,7 @@ def test_a_solved_notebook_earns_full_marks_and_empty_copied_and_over_budget_one
         for answer in greedy.answers:
             greedy.answers[answer] = greedy.answers[answer].copy()
             greedy.answers[answer][0, :4] ^= 128
-        assert greedy.marked()[0] == 0
+        assert greedy.report(greedy.marks())[0] == 0
     rows = grading.grade(tmp_path)
     assert {row.student: row.marks for row in rows} == expected, rows
 
@@ -103,6 +103,18 @@ def test_a_wrong_kind_of_answer_is_explained_and_loses_nothing(tmp_path):
         Assignment("attack", " ")
 
 
+def test_answers_in_two_files_of_one_student_both_count(tmp_path, network):
+    marks = 0
+    for name, attacked, epsilon in [("photo", network, 16), ("transfer", photos.load_network("digits_plain"), 100)]:
+        work = Assignment("attack", "s")
+        assert work[name].pictures.is_contiguous()
+        work.answer(name, stock_answer(work[name], attacked, epsilon=epsilon, steps=6))
+        work.save(tmp_path)
+        marks += (earned := work.report(work.marks())[0])
+        assert earned > 0
+    assert [row.marks for row in grading.grade(tmp_path)] == [pytest.approx(marks), None]
+
+
 def test_a_course_site_s_download_is_marked_whatever_is_in_it(tmp_path, monkeypatch):
     def handed_in(student, *, working=True):
         work = Assignment("break", student)
@@ -142,8 +154,9 @@ def test_a_course_site_s_download_is_marked_whatever_is_in_it(tmp_path, monkeypa
     text = (tmp_path / "site/gradebook.csv").read_text(encoding="utf-8-sig")
     assert (tmp_path / "site/gradebook-2.csv").read_text(encoding="utf-8-sig") == text
     rows = {row["file"]: (row["student"], row["status"], row["marks"]) for row in csv.DictReader(text.splitlines())}
+    earned = round(50 * Assignment.read(good).marks()["threshold"].share, 1)
     assert rows == {
-        "A One_4411_assignsubmission_file_/work (1).txt": ("a1", "marked", str(Assignment.read(good).marked()[0])),
+        "A One_4411_assignsubmission_file_/work (1).txt": ("a1", "marked", str(earned)),
         "late/a1_LATE_again": ("a1", "duplicate", ""),
         "a0 first try.json": ("a1", "duplicate", ""),
         "inner.zip/x/y.json": ("'=1+1", "marked", "0"),

@@ -50,7 +50,7 @@ LAYERS = [
     ["attacks"],
     ["networks"],
     ["photos", "digits"],
-    ["evaluation"],
+    ["evaluation", "beyond"],
     ["server"],
     ["challenges", "classroom"],
     ["ui"],

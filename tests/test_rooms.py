@@ -47,6 +47,10 @@ def test_replicas_share_a_room_with_first_votes_and_best_scores(url):
     assert room.view[1:] == ("digits", {"epsilon": "3"})
     one.remove(teacher, "<b>Bo</b>")
     one.reveal(teacher, "Well?", OPTIONS)
+    one.vote(cy, "Well?", OPTIONS, "No")
+    one.lock(teacher, True)
+    with pytest.raises(RefusalError, match="locked"):
+        joined(other, teacher, "Bo again")
     room = other.room(teacher.code)
     assert (room.polls["Well?"].tally, room.polls["Well?"].revealed) == ({"Yes": 1, "No": 0}, True)
     with pytest.raises(RefusalError, match="no longer"):
@@ -65,7 +69,7 @@ def test_only_the_teacher_s_secret_has_power(url):
         *(Seat(teacher.code, secret) for secret in ("", teacher.code, teacher.key, elsewhere.secret)),
     ):
         powers = {"reveal": ("Well?", OPTIONS), "remove": ("Ann",), "close": (), "send": ("", {}), "ask_again": ("?",)}
-        for power, arguments in powers.items():
+        for power, arguments in (powers | {"lock": (True,)}).items():
             with pytest.raises(RefusalError, match="Only the teacher"):
                 getattr(store, power)(seat, *arguments)
     assert store.room(teacher.code) == before

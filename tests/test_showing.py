@@ -12,7 +12,7 @@ from tests import toys
 
 
 def test_the_recording_is_what_stock_torchvision_says_of_its_pictures(sign):
-    steps = recording.steps()
+    steps = recording.of_the_sign().steps
     assert [photos.change_size(sign, step.image).largest for step in steps] == [*range(9), 8, 8]
     for step in steps:
         assert np.allclose(step.probabilities, stock.probabilities("resnet34", step.image), atol=1e-3)

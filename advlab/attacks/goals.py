@@ -1,13 +1,19 @@
 """What counts as fooling a classifier. This file needs no torch."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Float32 varies between machines by less than this share of a probability.
 LEEWAY = 0.001
+
+
+class AnyGoal(Protocol):
+    """What the judge needs of a goal, whatever kind of model gave the numbers."""
+
+    def met(self, probabilities: NDArray[Any], /) -> bool: ...
 
 
 @dataclass(frozen=True)

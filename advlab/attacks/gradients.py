@@ -63,9 +63,14 @@ class Point:
         return self._found
 
     @property
+    def outputs(self) -> Tensor:
+        """Just as the classifier gave them."""
+        return self._evaluated[0]
+
+    @property
     def logits(self) -> Tensor:
         """Shaped (n, classes): the mean over any draws."""
-        logits = self._evaluated[0]
+        logits = self.outputs
         return logits.mean(0) if logits.ndim == 3 else logits
 
     @property

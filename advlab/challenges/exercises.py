@@ -96,7 +96,7 @@ class Fooling(Exercise):
         """Shaped (n, channels, height, width), in 0-1."""
         import torch
 
-        return torch.from_numpy(self.blank).permute(0, 3, 1, 2) / 255
+        return torch.from_numpy(self.blank).permute(0, 3, 1, 2).contiguous() / 255
 
     @property
     def targets(self) -> "Tensor":
@@ -111,7 +111,10 @@ class Fooling(Exercise):
             found = getattr(values, "shape", type(values).__name__)
             raise ValueError(f"The answer must be a tensor shaped {shape}, as the pictures are, not {found}.")
         if not (values.min() > -0.5 / 255 and values.max() < 255.5 / 255):
-            raise ValueError("The answer's values must be numbers from 0 to 1. Clamp them.")
+            raise ValueError(
+                f"The answer's values must be from 0 to 1, and these are from {values.min():g} to {values.max():g}. "
+                "Divide grey levels by 255, and clamp."
+            )
         return np.asarray((values * 255.0).round().astype(np.uint8).transpose(0, 2, 3, 1))
 
     def _rulings(self, answer: NDArray[Any]) -> list[Ruling]:
@@ -143,8 +146,10 @@ class Fooling(Exercise):
 
 
 def _refusal(found: Sequence[Ruling]) -> Mark | None:
-    reason = next((ruling.reason for ruling in found if not ruling.allowed), None)
-    return Mark(0, f"A picture is over the budget, or is not this ID's own. {reason}") if reason else None
+    for number, ruling in enumerate(found):
+        if not ruling.allowed:
+            return Mark(0, f"Picture {number} is over the budget, or is not this ID's own. {ruling.reason}")
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)

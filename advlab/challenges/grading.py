@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, fields
 from functools import partial
-from hashlib import sha256
 from io import BytesIO, FileIO
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -15,6 +14,7 @@ from typing import IO
 from tqdm import tqdm
 
 from advlab import spreadsheets
+from advlab.challenges.exercises import Mark
 from advlab.challenges.submissions import MOST_BYTES, SIGNATURE, Assignment
 
 DEEPEST_ARCHIVE = 3  # The site's, a student's inside it, and one more.
@@ -37,31 +37,40 @@ HEADER = [field.name for field in fields(Row)]
 
 
 def grade(folder: Path) -> list[Row]:
-    """A row for each file. Of a student's files for one assignment, the best counts."""
+    """A row for each file. Of a student's files for one assignment, each exercise's best answer counts."""
     if not folder.exists():
         raise ValueError(f"There is no folder {folder}.")
     paths = sorted(path for path in folder.rglob("*") if path.is_file()) if folder.is_dir() else [folder]
-    rows, seen = [], dict[bytes, tuple[float, str]]()
+    rows, handed_in = list[Row](), dict[tuple[str, str], list[tuple[str, dict[str, Mark]]]]()
     for path in tqdm(paths, unit="file", leave=False, disable=None):
-        name = path.relative_to(folder if folder.is_dir() else folder.parent).as_posix()
-        for found in _contents(name, partial(FileIO, path), 0):
-            rows.append(found if isinstance(found, Row) else _marked(*found, seen))
-    counted: dict[tuple[str, str], Row] = {}
-    for row in sorted((row for row in rows if row.status == MARKED), key=lambda row: -(row.marks or 0)):
-        if (best := counted.setdefault((row.student, row.assignment), row)) is not row:
-            row.feedback = f"It has the same ID as {best.file}, which counts. This one would earn {row.marks:g}."
-            row.status, row.marks = DUPLICATE, None
+        file = path.relative_to(folder if folder.is_dir() else folder.parent).as_posix()
+        for found in _contents(file, partial(FileIO, path), 0):
+            if isinstance(found, Row):
+                rows.append(found)
+            else:
+                name, work = found
+                handed_in.setdefault((work.name, work.student), []).append((name, work.marks()))
+    for (assignment, student), files in handed_in.items():
+        rows += _of_one_student(Assignment(assignment, student), files)
     return sorted(rows, key=lambda row: (not row.student, row.assignment, row.student, row.status != MARKED))
 
 
-def _marked(name: str, data: bytes, seen: dict[bytes, tuple[float, str]]) -> Row:
+def _of_one_student(work: Assignment, files: list[tuple[str, dict[str, Mark]]]) -> Iterator[Row]:
+    (first, _), *others = sorted(files, key=lambda file: -work.report(file[1])[0])
+    total, feedback = work.report({name: max(marks[name] for _, marks in files) for name in work.exercises})
+    yield Row(work.student, work.name, total, work.out_of, MARKED, feedback, first)
+    for name, marks in others:
+        feedback = (
+            f"It is counted in the row of {first}, which has the same ID. Alone it earns {work.report(marks)[0]:g}."
+        )
+        yield Row(work.student, work.name, None, work.out_of, DUPLICATE, feedback, name)
+
+
+def _read(name: str, data: bytes) -> Row | tuple[str, Assignment]:
     try:
-        work = Assignment.read(data)
+        return name, Assignment.read(data)
     except ValueError as error:
         return Row(*_claims(data), status=DAMAGED, feedback=str(error), file=name)
-    if (digest := sha256(data).digest()) not in seen:
-        seen[digest] = work.marked()
-    return Row(work.student, work.name, seen[digest][0], work.out_of, MARKED, seen[digest][1], name)
 
 
 def _claims(data: bytes) -> tuple[str, str]:
@@ -70,7 +79,7 @@ def _claims(data: bytes) -> tuple[str, str]:
     return found.get("student", ""), found.get("assignment", "")
 
 
-def _contents(name: str, opener: Callable[[], IO[bytes]], depth: int) -> Iterator[Row | tuple[str, bytes]]:
+def _contents(name: str, opener: Callable[[], IO[bytes]], depth: int) -> Iterator[Row | tuple[str, Assignment]]:
     """Each submission in a file or an archive, and a row for whatever else a teacher should hear of."""
     if any(part.startswith(".") or part == "__MACOSX" for part in PurePosixPath(name).parts if part.strip(".")):
         return
@@ -83,12 +92,13 @@ def _contents(name: str, opener: Callable[[], IO[bytes]], depth: int) -> Iterato
                 return  # An earlier gradebook.
             elif not _is_signed(data):
                 status = DAMAGED if name.lower().endswith(".json") or not data else OTHER
-                yield Row(status=status, feedback="It is not the file that a notebook's last cell writes.", file=name)
+                feedback = "It is not the file that a notebook's last cell writes. Of archives, only zips are opened."
+                yield Row(status=status, feedback=feedback, file=name)
             elif len(data) > MOST_BYTES:
                 feedback = f"A submission is at most {MOST_BYTES // 10**6} MB."
                 yield Row(*_claims(data), status=OVERSIZED, feedback=feedback, file=name)
             else:
-                yield name, data
+                yield _read(name, data)
     except Exception as error:  # The system's, and each of an archive's methods', such as for a password.
         yield Row(status=DAMAGED, feedback=f"It can't be read: {error}", file=name)
 
@@ -97,7 +107,7 @@ def _is_signed(data: bytes) -> bool:
     return f'"{SIGNATURE}"'.encode() in data[:400].replace(b"\0", b"")  # An editor may have saved it as UTF-16.
 
 
-def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[Row | tuple[str, bytes]]:
+def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[Row | tuple[str, Assignment]]:
     if depth:
         file.seek(0)
         file = BytesIO(file.read(LARGEST_INNER_ARCHIVE + 1))

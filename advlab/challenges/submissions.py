@@ -37,14 +37,16 @@ class Assignment:
         found = exercise.preview(self.answers[name])
         print(f"{name}: {found if isinstance(found, str) else self._worded(name, found)}")
 
-    def marked(self) -> tuple[float, str]:
-        """The total, and the feedback."""
-        found = {
+    def marks(self) -> dict[str, Mark]:
+        return {
             name: exercise.mark(self.answers[name]) if name in self.answers else Mark(0, "No answer.")
             for name, exercise in self.exercises.items()
         }
-        total = round(sum(self._points(name, mark) for name, mark in found.items()), 1)
-        return total, " ".join(f"{name}: {self._worded(name, mark)}" for name, mark in found.items())
+
+    def report(self, marks: dict[str, Mark]) -> tuple[float, str]:
+        """The total, and the feedback."""
+        total = round(sum(self._points(name, mark) for name, mark in marks.items()), 1)
+        return total, " ".join(f"{name}: {self._worded(name, mark)}" for name, mark in marks.items())
 
     @property
     def out_of(self) -> int:
@@ -60,7 +62,8 @@ class Assignment:
         """An earlier file is never replaced: after a restart of the notebook, it may hold more than this one."""
         answers = {name: b64encode(zlib.compress(values.tobytes())).decode() for name, values in self.answers.items()}
         text = json.dumps({SIGNATURE: VERSION, "assignment": self.name, "student": self.student, "answers": answers})
-        stem, number = f"{self.name}-{re.sub(r'[^a-z0-9]+', '_', self.student)}", 1
+        stem, number = self.name + "-" + re.sub(r"\W+", "_", self.student)[:40], 1
+        Path(folder).mkdir(parents=True, exist_ok=True)
         while (path := Path(folder) / f"{stem}{f'-{number}' * (number > 1)}.json").exists():
             if path.read_bytes() == text.encode():
                 break
@@ -68,6 +71,8 @@ class Assignment:
         path.write_bytes(text.encode())
         missing = ", ".join(name for name in self.exercises if name not in self.answers)
         print(f"Hand in {path.resolve()}" + f"\nIt has no answer yet to: {missing}." * bool(missing))
+        if number > 1:
+            print("There are earlier files beside it. Hand in all of them, and each exercise's best answer counts.")
         return path
 
     @classmethod

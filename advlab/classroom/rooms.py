@@ -68,6 +68,7 @@ class Room:
     code: str
     revision: int
     teacher: str  # The key.
+    locked: bool
     view: View | None
     members: Mapping[str, str]  # Names by key, in order of joining.
     polls: Mapping[str, Poll]  # By question.

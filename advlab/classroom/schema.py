@@ -35,6 +35,7 @@ rooms = _table(
     sql.Column("opened", sql.Double, nullable=False),
     sql.Column("revision", sql.Integer, nullable=False),  # It rises with every change, and so orders them.
     sql.Column("view", sql.JSON),
+    sql.Column("locked", sql.Boolean, nullable=False, default=False),
 )
 members = _table(
     "members",

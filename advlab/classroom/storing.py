@@ -62,6 +62,8 @@ class Store:
         name = rules.checked_name(name)
         with self._change(seat, "anyone") as (database, revision):
             others = sql.select(members.c.name_key).where(members.c.code == seat.code, members.c.key != seat.key)
+            if database.scalar(sql.select(rooms.c.locked).filter_by(code=seat.code)):
+                raise RefusalError("The teacher has locked this room.")
             taken = database.scalars(others).all()
             if rules.name_key(name) in taken:
                 raise RefusalError("Someone in this room has that nickname. Choose another.")
@@ -76,12 +78,13 @@ class Store:
             database.execute(members.delete().filter_by(**_whose(seat)))
 
     def vote(self, seat: Seat, question: str, options: Sequence[str], answer: str) -> None:
-        """The first vote stands, since voting shows the answer."""
+        """The first vote stands, since voting shows the answer. None is taken once the votes are revealed."""
         if answer not in options:
             raise RefusalError("That is not one of the answers.")
         with self._change(seat, "member") as (database, revision):
             _begin_poll(database, seat.code, question, options, revision)
-            _insert_once(database, votes, _whose(seat) | {"question": question}, answer=answer)
+            if not database.scalar(sql.select(polls.c.revealed).filter_by(code=seat.code, question=question)):
+                _insert_once(database, votes, _whose(seat) | {"question": question}, answer=answer)
 
     def score(self, seat: Seat, challenge: str, score: float | None) -> None:
         """`score` is the judge's, never a browser's. A member's best is kept."""
@@ -107,6 +110,10 @@ class Store:
         with self._change(seat, "teacher") as (database, _):
             for table in (votes, polls):
                 database.execute(table.delete().filter_by(code=seat.code, question=question))
+
+    def lock(self, seat: Seat, locked: bool) -> None:
+        with self._change(seat, "teacher") as (database, _):
+            database.execute(rooms.update().filter_by(code=seat.code).values(locked=locked))
 
     def remove(self, seat: Seat, name: str) -> None:
         with self._change(seat, "teacher") as (database, _):
@@ -182,4 +189,4 @@ def _read(database: sql.Connection, room: sql.Row[Any]) -> Room:
         if row.key in names:
             best.setdefault(row.challenge, {})[row.key] = row.score
     asked = {row.question: Poll(tuple(row.options), row.revealed, cast.get(row.question, {})) for row in rows(polls)}
-    return Room(room.code, room.revision, room.teacher, room.view and View(*room.view), names, asked, best)
+    return Room(room.code, room.revision, room.teacher, room.locked, room.view and View(*room.view), names, asked, best)

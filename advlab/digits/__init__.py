@@ -2,6 +2,7 @@
 
 from advlab.digits.attacks import METHODS
 from advlab.digits.lab import Lab, load
+from advlab.digits.poisoning import backdoor
 from advlab.digits.training import train
 
-__all__ = ["METHODS", "Lab", "load", "train"]
+__all__ = ["METHODS", "Lab", "backdoor", "load", "train"]

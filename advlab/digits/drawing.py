@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from advlab.digits.data import SIDE, Digits
+from advlab.digits.data import SIDE, Digits, Floats
 
 BOX = 20
 SUPERSAMPLING = 10
 # MNIST's strokes are about this many pixels wide, whatever size the digit was written in.
 PEN = 2.4
+TRIGGER_PEN = 3.2  # A tap makes about three pixels by three.
+PAD = 280
 MOST_POINTS = 4000
 
 Strokes = Sequence[Sequence[Sequence[float]]]
@@ -35,15 +37,25 @@ def digit_from_strokes(strokes: Strokes) -> Digits | None:
     lines = [(line - points.min(0)) * (BOX - PEN) / extent + PEN / 2 for line in lines]
 
     def render(shift: Sequence[float]) -> Digits:
-        sheet = Image.new("L", (SIDE * SUPERSAMPLING,) * 2)
-        pen, width = ImageDraw.Draw(sheet), round(PEN * SUPERSAMPLING)
-        for line in lines:
-            path = [(x, y) for x, y in ((line + shift) * SUPERSAMPLING).tolist()]
-            pen.line(path, fill=255, width=width)
-            for point in path:
-                pen.circle(point, width / 2, fill=255)
-        return np.asarray(sheet.reduce(SUPERSAMPLING))
+        return _inked([line + shift for line in lines], PEN)
 
     ink = render((0, 0))
     centre = [np.average(np.arange(SIDE), weights=ink.sum(axis)) for axis in (0, 1)]
     return render([SIDE / 2 - coordinate for coordinate in centre]).ravel()
+
+
+def trigger_from_strokes(strokes: Strokes) -> Digits:
+    """Black or white pixels, just where the strokes were drawn."""
+    lines = [np.array(stroke, float) * SIDE / PAD for stroke in strokes if len(stroke)]
+    return np.where(_inked(lines, TRIGGER_PEN).ravel() >= 128, 255, 0).astype(np.uint8)
+
+
+def _inked(lines: Sequence[Floats], pen_width: float) -> Digits:
+    sheet = Image.new("L", (SIDE * SUPERSAMPLING,) * 2)
+    pen, width = ImageDraw.Draw(sheet), round(pen_width * SUPERSAMPLING)
+    for line in lines:
+        path = [(x, y) for x, y in (line * SUPERSAMPLING).tolist()]
+        pen.line(path, fill=255, width=width)
+        for point in path:
+            pen.circle(point, width / 2, fill=255)
+    return np.asarray(sheet.reduce(SUPERSAMPLING))

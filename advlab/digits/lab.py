@@ -35,7 +35,7 @@ class Lab:
         pixels = np.asarray(images).reshape(-1, PIXELS)
         if not np.isin(pixels, range(256)).all():
             raise ValueError("Digits must have whole pixel values from 0 to 255.")
-        return Lab(self.weights, pixels.astype(np.uint8), _digits(labels, len(pixels), "labels"))
+        return Lab(self.weights, pixels.astype(np.uint8), checked_digits(labels, len(pixels), "labels"))
 
     def logits(self, images: ArrayLike) -> Floats:
         pixels = np.asarray(images)
@@ -132,7 +132,7 @@ class Lab:
 
     def saliency_curve(self, pixels: int, *, targets: ArrayLike | None = None) -> Floats:
         """Accuracy under JSMA after 0, 1, ... `pixels` changed pixels."""
-        aims = None if targets is None else _digits(targets, len(self.images), "targets")
+        aims = None if targets is None else checked_digits(targets, len(self.images), "targets")
         correct = np.zeros(pixels + 1)
         for rows in model.chunks(len(self.images)):
             labels = self.labels[rows]
@@ -181,11 +181,11 @@ class Lab:
             return None
         if method == "optimal":
             raise ValueError('Targeted "optimal" is a linear programme for each digit: use least_epsilon().')
-        return _digits(targets, len(self.images), "targets")
+        return checked_digits(targets, len(self.images), "targets")
 
     def least_epsilon(self, image: Digits, target: int) -> float:
         """The least ε at which any attack can make one digit read as the target."""
-        return exact.least_epsilon(self.weights, np.ravel(image), int(_digits(target, 1, "target")[0]))
+        return exact.least_epsilon(self.weights, np.ravel(image), int(checked_digits(target, 1, "target")[0]))
 
 
 @cache
@@ -202,7 +202,7 @@ def mistakes(labels: Pixels, predictions: Pixels) -> Classes:
     return np.bincount(10 * labels[wrong] + predictions[wrong], minlength=100).reshape(10, 10)
 
 
-def _digits(values: ArrayLike, count: int, name: str) -> Digits:
+def checked_digits(values: ArrayLike, count: int, name: str) -> Digits:
     digits = np.asarray(values)
     if digits.shape not in ((), (count,)) or not np.isin(digits, range(10)).all():
         raise ValueError(f"{name} must be one digit from 0 to 9, or one for each of the {count} images.")

@@ -4,5 +4,6 @@ from advlab.evaluation.datasets import Dataset, load
 from advlab.evaluation.report import Report
 from advlab.evaluation.running import evaluate
 from advlab.evaluation.single import Attacked, run_attack
+from advlab.evaluation.smoothing import smooth
 
-__all__ = ["Attacked", "Dataset", "Report", "evaluate", "load", "run_attack"]
+__all__ = ["Attacked", "Dataset", "Report", "evaluate", "load", "run_attack", "smooth"]

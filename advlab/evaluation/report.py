@@ -67,6 +67,15 @@ class Report:
         return {epsilon: self.accuracy(epsilon).value for epsilon in self.settings.epsilons}
 
     @property
+    def certified(self) -> dict[float, float] | None:
+        """A lower bound on robust accuracy, by interval bounds. None for L2, and where a layer has no rule."""
+        proved = [result.proved_up_to for result in self.results]
+        if None in proved:
+            return None
+        right = [result.proved_up_to or 0 for result in self.results if result.correct]
+        return {size: sum(largest >= size for largest in right) / len(proved) for size in self.settings.epsilons}
+
+    @property
     def intervals(self) -> dict[float, tuple[float, float]]:
         return {epsilon: self.accuracy(epsilon).interval for epsilon in self.epsilons}
 
@@ -118,6 +127,9 @@ class Report:
         for epsilon, added in self.added.items():
             share, counts = self.accuracy(epsilon), [str(count) if epsilon else "" for count in added.values()]
             rows.append([f"{epsilon:g}" if epsilon else "clean", f"{share.hits} of {share.total}", str(share), *counts])
+        if certified := self.certified:
+            column = ["Certified", *(f"{certified[epsilon]:.1%}" if epsilon else "" for epsilon in self.epsilons)]
+            rows = [[*row, cell] for row, cell in zip(rows, column, strict=True)]
         return rows
 
     def __repr__(self) -> str:

@@ -55,6 +55,7 @@ class Result:
     random: bool = False
     no_gradient: bool = False
     survives_anything: bool | None = None  # None if the unbounded attack was not tried on it.
+    proved_up_to: float | None = None  # The largest ε at which bounds prove its label. None where there are no bounds.
 
     @property
     def correct(self) -> bool:

@@ -15,6 +15,7 @@ from advlab.attacks.budgets import Ball, L2Ball, LinfBall
 from advlab.attacks.goals import Goal
 from advlab.attacks.search import Search
 from advlab.attacks.square import Square
+from advlab.evaluation.certificates import proved_up_to
 from advlab.evaluation.results import APGD, SQUARE, TARGETED, Break, Result, Settings
 from advlab.networks.base import Network
 from advlab.photos.judging import Budget, judge
@@ -65,6 +66,11 @@ class Trial:
         stands, and go down only while they break it, so that they spend their whole effort on it just once.
         """
         epsilons = [epsilon for epsilon in self.settings.epsilons if epsilon]
+        if self.settings.norm == "linf" and not any(result.random for result in self.results):
+            # Proved pictures are attacked all the same, so that each kind of evidence checks the other.
+            proved = proved_up_to(self.network, self.original, self.labels, epsilons)
+            for result, largest in zip(self.results, proved or (), strict=False):
+                result.proved_up_to = largest
         for number, epsilon in enumerate(epsilons):
             rows = [row for row, result in enumerate(self.results) if result.stands_at(epsilon)]
             for share in self._untargeted(rows, [epsilon] * len(rows)) if rows else ():

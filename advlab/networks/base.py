@@ -11,8 +11,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from advlab.networks import intervals
 from advlab.networks.decoding import Source
 from advlab.networks.description import Description, Probabilities
+from advlab.networks.intervals import Interval
 
 # What this thread is recording into. Others may be using the same network.
 recorded: ContextVar[dict[str, Tensor] | None] = ContextVar("recorded", default=None)
@@ -85,6 +87,22 @@ class Network(ABC):
         """Shaped (classes,), or for a list of pictures (n, classes). These are what verdicts come from."""
         found = self.log_probabilities(self.pixels(images)).softmax(1).numpy(force=True)
         return found[0] if isinstance(images, Image.Image) else found
+
+    @torch.no_grad()
+    def bounds(self, batch: Tensor, epsilon: float) -> Interval | None:
+        """Of the logits, over every picture within ε grey levels of these. None if a layer has no rule."""
+        try:
+            exact, found = (
+                self._through(intervals.within(batch[:count], size)) for count, size in [(1, 0), (None, epsilon)]
+            )
+        except (NotImplementedError, AttributeError, TypeError, ValueError, RuntimeError):
+            return None
+        # A module could treat what is not a tensor in another way, so see that a point gives its own answer.
+        own = self.logits(batch[:1]).log_softmax(1).to(exact.device)
+        return found if exact.shape == own.shape and torch.allclose(exact.low.log_softmax(1), own, 1e-3, 1e-3) else None
+
+    def _through(self, pictures: Interval) -> Interval:
+        raise NotImplementedError
 
     def stock_module(self) -> nn.Module:
         """The torch module as its own library or its owner built it. It takes what `normalise` gives."""

@@ -12,16 +12,25 @@ DIGITS = Description("MNIST", (28, 28), 1, tuple("0123456789"))
 TRAINING_NOISE = 0.5  # The σ of "digits_noisy", on the 0-1 scale.
 
 
-@dataclass(frozen=True)
-class Entry:
+@dataclass(frozen=True, kw_only=True)
+class Weights:
     title: str
-    builder: str  # Its name in architectures.py, or else in torchvision.models.
-    layers: tuple[str, ...]  # The end of each stage. The last is the last that has a layout in space.
     file_bytes: int
     repository: str | None = None  # On huggingface.co. Without one, the weights ship as `asset`.
     revision: str | None = None
     sha256: str | None = None
     asset: str | None = None
+    companions: tuple[str, ...] = ()  # Small files that are fetched with it.
+
+    @property
+    def megabytes(self) -> int:
+        return round(self.file_bytes / 1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Weights):
+    builder: str  # Its name in architectures.py, or else in torchvision.models.
+    layers: tuple[str, ...]  # The end of each stage. The last is the last that has a layout in space.
     dataset: Description = imagenet.IMAGENET
     mean: tuple[float, ...] = imagenet.MEAN
     std: tuple[float, ...] = imagenet.STD
@@ -38,16 +47,13 @@ class Entry:
         """Whether it is mostly large convolutions."""
         return self.builder.startswith(("resnet", "vgg"))
 
-    @property
-    def megabytes(self) -> int:
-        return round(self.file_bytes / 1e6)
-
 
 def _digit_network(title: str, kind: str, *, small: bool = False) -> Entry:
     asset = f"digits/{kind}_network.safetensors"
     size = (ASSETS / asset).stat().st_size
     builder, layers = ("small_digit_cnn", ("1", "3")) if small else ("digit_cnn", ("2", "5"))
-    return Entry(title, builder, layers, size, asset=asset, dataset=DIGITS, mean=(0,), std=(1,))
+    facts: dict[str, Any] = {"asset": asset, "dataset": DIGITS, "mean": (0,), "std": (1,)}
+    return Entry(title=title, builder=builder, layers=layers, file_bytes=size, **facts)
 
 
 DEFAULT = "resnet34"
@@ -124,6 +130,32 @@ NETWORKS = {
     "digits_noisy": _digit_network("Digit CNN, trained under noise", "noisy", small=True),
 }
 PHOTO_NETWORKS = {name: entry for name, entry in NETWORKS.items() if entry.dataset is imagenet.IMAGENET}
+
+
+# The models that are not classifiers.
+BEYOND = {
+    "detector": Weights(
+        title="DETR",
+        repository="facebook/detr-resnet-50",
+        revision="1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+        file_bytes=166_587_896,
+        sha256="830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+        companions=("config.json",),
+    ),
+    "assistant": Weights(
+        title="SmolVLM",
+        repository="HuggingFaceTB/SmolVLM-256M-Instruct",
+        revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+        file_bytes=513_028_808,
+        sha256="74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
+        companions=("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"),
+    ),
+}
+DOWNLOADS: dict[str, Weights] = {**PHOTO_NETWORKS, **BEYOND}
+
+
+def weights_of(name: str) -> Weights:
+    return BEYOND.get(name) or entry(name)
 
 
 def entry(name: str) -> Entry:

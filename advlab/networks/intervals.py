@@ -162,3 +162,12 @@ RULES = {name: rule for rule, names in _NAMES.items() for name in names}
 def within(batch: Tensor, epsilon: float) -> Interval:
     """Every picture in 0-1 that is within ε grey levels of these."""
     return Interval((batch - epsilon / 255).clamp(min=0), (batch + epsilon / 255).clamp(max=1))
+
+
+def through(module: Callable[..., Any], normalise: Callable[[Tensor], Tensor], pictures: Interval) -> Interval:
+    """Bounds on a classifier's logits."""
+    found = module(_rising(normalise, pictures))
+    found = found.logits if isinstance(found, Softmax) else found
+    if not isinstance(found, Interval):
+        raise NotImplementedError(type(found).__name__)
+    return found

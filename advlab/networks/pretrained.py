@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from advlab.networks import architectures, catalogue, devices, lanes, packed
+from advlab.networks import architectures, catalogue, devices, intervals, lanes, packed
 from advlab.networks.base import Network, Normalise, recorded
 from advlab.networks.fast import FastPath
+from advlab.networks.intervals import Interval
 
 # A server may load a network anew at any moment, and the new body would not have the hooks.
 _hooked: ContextVar[dict[Network, nn.Module]] = ContextVar("hooked")
@@ -68,6 +69,10 @@ class Pretrained(Network):
         given = self.normalise(batch.to(self.device, torch.float32)).contiguous(memory_format=torch.channels_last)
         logits: Tensor = body(given)
         return logits.to(batch.device, torch.float32)
+
+    def _through(self, pictures: Interval) -> Interval:
+        with torch.enable_grad(), devices.full_precision(self.device):  # So packed layers use the stock operator.
+            return intervals.through(self.body, lambda batch: self.normalise(batch.to(self.device)), pictures)
 
     @contextmanager
     def recording(self) -> Iterator[dict[str, Tensor]]:

@@ -26,23 +26,22 @@ def fetch(name: str, report: Callable[[int], None] | None = None) -> Path:
     """The path of a network's verified weights. Progress goes to `report` in bytes, or to the terminal."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    entry = catalogue.entry(name)
+    entry = catalogue.weights_of(name)
     if entry.repository is None:
         return ASSETS / str(entry.asset)
+    repository, revision = entry.repository, entry.revision
+
+    def download(file: str, *, again: bool, progress: Callable[[int], None] | None = lambda _: None) -> Path:
+        if again or not isinstance(try_to_load_from_cache(repository, file, revision=revision), str):
+            knock(repository, file, revision)
+        options: dict[str, Any] = {"force_download": again, "token": False, "tqdm_class": progress_bar(progress)}
+        return Path(hf_hub_download(repository, file, revision=revision, **options))
+
     try:
         for damaged in (False, True):
-            if damaged or not isinstance(try_to_load_from_cache(entry.repository, FILE, revision=entry.revision), str):
-                knock(entry.repository, FILE, entry.revision)
-            path = Path(
-                hf_hub_download(
-                    entry.repository,
-                    FILE,
-                    revision=entry.revision,
-                    force_download=damaged,
-                    token=False,
-                    tqdm_class=progress_bar(report),
-                )
-            )
+            for companion in entry.companions:
+                download(companion, again=damaged)
+            path = download(FILE, again=damaged, progress=report)
             if _digest(path, path.stat().st_mtime_ns) == entry.sha256:
                 return path
         cause = "the file arrived damaged"
@@ -138,13 +137,13 @@ def in_background(name: str) -> Download:
 
 def fetched(name: str) -> Path:
     """The verified file for the worker, which must never download. A file since damaged is forgotten."""
-    if catalogue.entry(name).repository is None:
+    if catalogue.weights_of(name).repository is None:
         return fetch(name)
     download = in_background(name)
     if download.result.done():
         path = download.result.result()
-        if path.exists() and _digest(path, path.stat().st_mtime_ns) == catalogue.entry(name).sha256:
+        if path.exists() and _digest(path, path.stat().st_mtime_ns) == catalogue.weights_of(name).sha256:
             return path
         with _lock:
             _downloads.pop(name, None)
-    raise LabError(f"The weights of {catalogue.entry(name).title} must be downloaded again. Try again.")
+    raise LabError(f"The weights of {catalogue.weights_of(name).title} must be downloaded again. Try again.")

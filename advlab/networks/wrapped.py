@@ -13,9 +13,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from advlab.networks import devices, outputs
+from advlab.networks import devices, intervals, outputs
 from advlab.networks.base import Network, Normalise
 from advlab.networks.description import Description
+from advlab.networks.intervals import Interval
 from advlab.networks.twins import twin
 
 ClassNames = Sequence[str] | Mapping[int, str] | None
@@ -79,6 +80,10 @@ class Wrapped(Network):
 
     def fast_logits(self, batch: Tensor) -> Tensor:
         return self._logits(batch)
+
+    def _through(self, pictures: Interval) -> Interval:
+        with self._one_at_a_time, _evaluating(self.module) as module, devices.full_precision(self.device):
+            return intervals.through(module, lambda batch: self.normalise(batch.to(self.device)).contiguous(), pictures)
 
     def _logits(self, batch: Tensor) -> Tensor:
         if batch.ndim != 4 or batch.shape[1:] != (self.channels, *self.size):

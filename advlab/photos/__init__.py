@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from advlab.photos.gradient_attacks import smallest_change as smallest_change
     from advlab.photos.images import class_name as class_name
     from advlab.photos.images import read_image as read_image
+    from advlab.photos.insides import drift as drift
     from advlab.photos.pixels import change_size as change_size
     from advlab.photos.queries import query_attack as query_attack
     from advlab.photos.saliency import attention as attention
@@ -33,6 +34,7 @@ _OTHERS = (
     "advlab.photos.defences:disagreement",
     "advlab.photos.images:class_name",
     "advlab.photos.images:read_image",
+    "advlab.photos.insides:drift",
     "advlab.photos.pixels:change_size",
     "advlab.photos.saliency:attention",
     "advlab.photos.samples:sample",

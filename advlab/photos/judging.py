@@ -5,7 +5,7 @@ from typing import Literal
 
 from PIL import Image
 
-from advlab.attacks.goals import Goal
+from advlab.attacks.goals import AnyGoal
 from advlab.networks.description import Probabilities
 from advlab.photos import pixels
 
@@ -40,7 +40,7 @@ class Judgement:
 
 
 def judge(
-    original: Image.Image, image: Image.Image, probabilities: Probabilities, goal: Goal, budget: Budget | None
+    original: Image.Image, image: Image.Image, probabilities: Probabilities, goal: AnyGoal, budget: Budget | None
 ) -> Judgement:
     """`probabilities` are the network's own for `image`, in float32."""
     return Judgement(budget is None or budget.allows(original, image), goal.met(probabilities))

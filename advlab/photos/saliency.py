@@ -37,15 +37,15 @@ def attention(network: Network, image: Image.Image, index: Any = None) -> Attent
 
     # The last layer that has a layout in space, and whose places still reach the answer.
     for feature, gradient in reversed(list(zip(features, by_feature, strict=True))):
-        if (slopes := _as_maps(gradient))[0, 0].numel() > 1 and slopes.any():
-            coarse = (slopes.mean((2, 3), keepdim=True) * _as_maps(feature.detach())).sum(1, keepdim=True).relu()
+        if (slopes := as_maps(gradient))[0, 0].numel() > 1 and slopes.any():
+            coarse = (slopes.mean((2, 3), keepdim=True) * as_maps(feature.detach())).sum(1, keepdim=True).relu()
             grad_cam = functional.interpolate(coarse.float(), network.size, mode="bilinear")[0, 0]
             # A few pixels have gradients far above the rest, and would leave the map black.
             return Attention(index, _scaled(grad_cam, 1), _scaled(by_pixel[0].abs().amax(0), 0.99))
     raise ValueError("Grad-CAM needs a layer that has a layout in space and a gradient, and this network has none.")
 
 
-def _as_maps(features: Tensor) -> Tensor:
+def as_maps(features: Tensor) -> Tensor:
     """Shaped (1, channels, height, width)."""
     if features.ndim == 3:  # A transformer has a few tokens of its own, then one for each patch.
         side = math.isqrt(features.shape[1])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from PIL import Image
 
-from advlab.attacks.goals import Goal
+from advlab.attacks.goals import AnyGoal
 from advlab.networks.description import Probabilities
 from advlab.photos.judging import Judgement, judge
 from advlab.photos.steps import Step
@@ -44,8 +44,8 @@ class Outcome:
         return self.picture.image
 
     @property
-    def goal(self) -> Goal:
-        return Goal.of(self.recipe.target, self.label)
+    def goal(self) -> AnyGoal:
+        return self.recipe.goal(self.label)
 
     @property
     def aimless(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from PIL import Image
 
 from advlab import LabError, photos
+from advlab.attacks.goals import AnyGoal, Goal
 from advlab.networks.imagenet import reads_as_imagenet
 from advlab.photos.attack_table import ATTACKS, Attack
 from advlab.photos.steps import Step
@@ -53,6 +54,18 @@ class Recipe:
     @property
     def public(self) -> bool:
         return self.picture.public
+
+    @property
+    def kind(self) -> str:
+        """Runs of one kind take about as long for a step."""
+        return f"{self.method} {self.victim.networks} {self.victim.defence}"
+
+    @property
+    def ends_early(self) -> bool:
+        return not self.attack.uses_gradient
+
+    def goal(self, label: int) -> AnyGoal:
+        return Goal.of(self.target, label)
 
     @property
     def aim(self) -> str:

@@ -29,6 +29,7 @@ class Job(ABC):
     def __init__(self, share: fairness.Share | None) -> None:
         self.share, self.floor = share or fairness.Share(), 0.0
         self.begun = self.in_piece = False
+        self.is_bulky = False  # Its pieces need so much memory that only one such may be under way.
         self.spent = 0.0  # On the piece in hand.
         self.resume: threading.Event | None = None  # While it sleeps in the middle of a piece.
 
@@ -93,12 +94,16 @@ class Turns(ABC):
             return None
         paused = len(self._asleep) + self._aside
         longest = math.inf if paused < MOST_PAUSED else SLICE_SECONDS if paused < 2 * MOST_PAUSED else 0
-        fresh = [job for job in self.wanted() if not job.in_piece and job.piece_seconds <= longest]
+        fresh = [job for job in self._ready() if job.piece_seconds <= longest]
         return min([*self._asleep, *fresh], key=lambda job: (not job.ended, fairness.rank(job)), default=None)
+
+    def _ready(self) -> list[Job]:
+        no_room = any(job.is_bulky for job in (*self._running, *self._asleep))
+        return [job for job in self.wanted() if not (job.in_piece or (job.is_bulky and no_room))]
 
     def _ways(self) -> int:
         """In how many parts the cores are to be split."""
-        return min(len({*self._running, *self._asleep, *self.wanted()}), self._lanes) or 1
+        return min(len({*self._running, *self._asleep, *self._ready()}), self._lanes) or 1
 
     def _serve(self) -> None:
         """One thread stays while there is no work. Threads that linger would make torch's own wait sleepily."""

@@ -39,7 +39,7 @@ class Victim:
 
     def build(self) -> "Network":
         """For the worker alone."""
-        return self._around([_shelf().get(name) for name in self.networks])
+        return self._around([the_shelf().get(name) for name in self.networks])
 
     def load(self) -> "Network":
         """Outside the server."""
@@ -51,7 +51,7 @@ class Victim:
 
 
 @cache
-def _shelf() -> ModuleType:
+def the_shelf() -> ModuleType:
     with pausing.aside():  # Importing torch takes seconds.
         from advlab.networks import devices
         from advlab.server import shelf

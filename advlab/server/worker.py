@@ -202,7 +202,14 @@ class Worker(Turns):
         return call.future
 
     def start(
-        self, steps: Iterator[F | None], total: int, kind: str, share_key: Hashable = None, share: Share | None = None
+        self,
+        steps: Iterator[F | None],
+        total: int,
+        kind: str,
+        share_key: Hashable = None,
+        share: Share | None = None,
+        *,
+        is_bulky: bool = False,
     ) -> Ticket[F]:
         """Queue a generator of about `total` steps, each a frame to keep or None.
 
@@ -214,6 +221,7 @@ class Worker(Turns):
                 if len(self._queue) >= self.limits.runs:
                     raise LabError(FULL)
                 run = _Run(self, steps, total, kind, share_key, share)
+                run.is_bulky = is_bulky
                 self._queue.append(run)
                 self._kept.append(run)
                 if share_key is not None:

@@ -1,6 +1,8 @@
 """The one Plotly template, and the pieces that charts are made of. Streamlit supplies the text colour."""
 
+import importlib
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -25,6 +27,16 @@ EPSILON_AXIS = "Budget ε, in grey levels out of 255"
 SHARE = {"range": [-0.02, 1.02], "tickformat": ".0%"}
 
 
+# Plotly uses pandas if it finds it among the modules, even while another thread is still importing it.
+_drawing = threading.Lock()
+
+
+def import_pandas() -> None:
+    """Before work that uses scikit-learn or transformers, which would import it unguarded."""
+    with _drawing:
+        importlib.import_module("pandas")
+
+
 def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = theme.CHANGE, dash: str = "solid", **more: Any) -> Spec:
     return {
         "type": "scatter",
@@ -34,6 +46,23 @@ def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = theme.CHANGE, dash
         "y": np.asarray(y, float).round(5).tolist(),
         "line": {"color": colour, "dash": dash, "width": 3},
     } | more
+
+
+def regions(roles: ArrayLike, x: ArrayLike, y: ArrayLike) -> Spec:
+    """Decision regions: 0 is the true class, 1 the target, and 2 and 3 are greys for others."""
+    scale = [theme.TRUE, theme.TARGET, theme.NEUTRAL, "#c4c7cd"]
+    return {
+        "type": "heatmap",
+        "z": np.asarray(roles, np.uint8),
+        "x": x,
+        "y": y,
+        "zmin": 0,
+        "zmax": 3,
+        "colorscale": [[index / 3, colour] for index, colour in enumerate(scale)],
+        "opacity": 0.55,
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
 
 
 def rule(axis: str, at: float, text: str) -> Spec:
@@ -82,11 +111,12 @@ def show(
         "font": font,
         "legend": {"font": font},
     }
-    # Checking a figure against Plotly's schema takes longer than computing it.
-    figure = go.Figure(list(traces), base | (layout or {}), _validate=False)
     saving = {"filename": "-".join(re.findall(r"[a-z]+", alt.lower())[:6]), "width": 800, "height": 450, "scale": 2.4}
     config = {"displayModeBar": True, "displaylogo": False, "modeBarButtons": [["toImage"]]}
-    st.plotly_chart(figure, height=round(height * scale), config=config | {"toImageButtonOptions": saving}, alt=alt)
+    with _drawing:
+        # Checking a figure against Plotly's schema takes longer than computing it.
+        figure = go.Figure(list(traces), base | (layout or {}), _validate=False)
+        st.plotly_chart(figure, height=round(height * scale), config=config | {"toImageButtonOptions": saving}, alt=alt)
 
 
 def accuracy(

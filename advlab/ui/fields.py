@@ -95,6 +95,22 @@ class Flag(Field[bool]):
         return self._control("toggle", lambda key, shown: st.toggle(label, shown, key=key, **options))
 
 
+class Text(Field[str]):
+    """One line of a visitor's own."""
+
+    def __init__(self, default: str, longest: int) -> None:
+        super().__init__(default)
+        self.longest = longest
+
+    def parse(self, text: str) -> str:
+        if not (0 < len(line := " ".join(text.split())) <= self.longest and line.isprintable()):
+            raise ValueError(text)
+        return line
+
+    def box(self, label: str) -> str:
+        return self._control("text", lambda key, shown: st.text_input(label, shown, self.longest, key))
+
+
 class Choice(Field[T]):
     """One of several values, each with a title. In a link, None is written "none"."""
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from advlab.ui.fields import Choice
+
 
 class Bench(NamedTuple):
     stage: DeltaGenerator  # The verdict, the picture and the main control. It must fit the first screen.
@@ -12,11 +14,15 @@ class Bench(NamedTuple):
     notes: DeltaGenerator  # What there is to read, and whatever else can wait.
 
 
-def bench(question: str = "") -> Bench:
+def bench(question: str = "", views: Choice[str] | None = None) -> Bench:
+    """`views` chooses among the parts of a chapter."""
     with st.container(key="bench"):
         parts = Bench(*(st.container(key=f"bench_{name}") for name in Bench._fields))
     if question:
         parts.stage.subheader(question, anchor=False)
+    if views:
+        with parts.settings:
+            views.radio("In this chapter")
     return parts
 
 

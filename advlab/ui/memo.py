@@ -10,7 +10,7 @@ import streamlit as st
 from advlab.ui import location, runs
 
 MOST_REQUESTS = 50
-REQUEST = "request"  # The name of a main button that starts no attack of its own.
+REQUEST = "request"  # How the name begins of a main button that starts no attack of its own.
 RESULTS_GONE = (
     "The server no longer has this tab's attacks, as happens after a restart: run them again. "
     "Your picture, drawing, sticker and scores are kept."
@@ -36,7 +36,7 @@ def was_requested(about: Hashable) -> bool:
 
 def write() -> str:
     here = location.current()
-    attacked = runs.any_watched() or st.session_state.get("pressed", (None, REQUEST))[1] != REQUEST
+    attacked = runs.any_watched() or not st.session_state.get("pressed", (None, REQUEST))[1].startswith(REQUEST)
     kept = {"visited": here.visited, "carried": here.carried, "requests": _requests(), "attacked": attacked}
     return json.dumps({"version": 1} | kept)
 

@@ -20,5 +20,12 @@ PAPERS = {
     "brown": _paper("Brown et al. (2017)", "Adversarial patch", "1712.09665"),
     "eykholt": _paper("Eykholt et al. (2018)", "Robust physical-world attacks on deep learning models", "1707.08945"),
     "croce": _paper("Croce and Hein (2020)", "Reliable evaluation of adversarial robustness", "2003.01690"),
+    "gu": _paper("Gu et al. (2017)", "BadNets", "1708.06733"),
+    "gowal": _paper("Gowal et al. (2019)", "On the effectiveness of interval bound propagation", "1810.12715"),
+    "cohen": _paper("Cohen et al. (2019)", "Certified adversarial robustness via randomized smoothing", "1902.02918"),
+    "xie": _paper(
+        "Xie et al. (2017)", "Adversarial examples for semantic segmentation and object detection", "1703.08603"
+    ),
+    "bailey": _paper("Bailey et al. (2024)", "Image hijacks", "2309.00236"),
     "square": _paper("Andriushchenko et al. (2020)", "Square Attack", "1912.00049"),
 }

@@ -133,6 +133,13 @@ def vote(question: str, options: Sequence[str], answer: str) -> None:
             store.vote(here.seat, question, options, answer)
 
 
+def settled(question: str) -> str | None:
+    """A student's vote, or "" if they have none and it is too late. None while they can still vote."""
+    here = presence()
+    poll = here.room.polls.get(question) if here and here.name else None
+    return poll.votes.get(here.seat.key, "" if poll.revealed else None) if here and poll else None
+
+
 def show_poll(question: str, options: Sequence[str]) -> None:
     """How many have voted, until the teacher reveals for what."""
     if (here := presence()) is None:
@@ -141,7 +148,7 @@ def show_poll(question: str, options: Sequence[str]) -> None:
     if here.teaches:
         here.follow(lambda room: (room.polls.get(question), len(room.members)))
     else:
-        here.follow(lambda room: (found := room.polls.get(question)) and found.revealed and found.tally)
+        here.follow(lambda room: (found := room.polls.get(question)) is not None and found.revealed)
     if poll and poll.revealed:
         total = max(len(poll.votes), 1)
         bars = (markup.Bar(name, n / total, words.counted(n, "vote"), "change") for name, n in poll.tally.items())
@@ -183,9 +190,10 @@ def follow_me(script_of: Callable[[str], str]) -> None:
 
 def _view_on_show() -> tuple[str, location.Query]:
     here = location.current()
-    query = {name: text for name, text in here.query.items() if name != "projector"}
-    # The teacher's prediction is not theirs, but they should see what it has uncovered.
-    return here.path or "", query | {name: "skip" for name in query if name.endswith("guess")}
+    # Students make their own predictions.
+    return here.path or "", {
+        name: text for name, text in here.query.items() if not name.endswith(("projector", "guess"))
+    }
 
 
 def _send(seat: Seat) -> None:

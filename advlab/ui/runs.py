@@ -81,7 +81,9 @@ def start(
     slots, here = _slots(), location.current()
     for other in slots.get(slot, []):
         other.ticket.stop()
-    ticket = WORKER.start(steps, total, kind, (kind, key) if is_public(key) else None, share())
+    ticket = WORKER.start(
+        steps, total, kind, (kind, key) if is_public(key) else None, share(), is_bulky=getattr(key, "is_bulky", False)
+    )
     run = Run(key, ticket, total, (here.path or "", here.query), errand)
     slots[slot] = [*(other for other in slots.get(slot, []) if other.key != key), run][-KEPT_IN_A_SLOT:]
     return run

@@ -39,6 +39,7 @@ PAGES = {
     "digits": Page("Digits"),
     "defences": Page("Defences", True),
     "sticker": Page("Sticker", True),
+    "beyond": Page("Beyond", True),
     "evaluate": Page("Evaluate"),
     "challenges": Page("Challenges"),
     "class": Page("Class"),
@@ -154,14 +155,14 @@ def main_button(label: str, name: str, action: Callable[[], None]) -> None:
         del st.session_state["pressed"]
 
 
-def request(label: str, about: Hashable, action: Callable[[], None] = lambda: None) -> bool:
+def request(label: str, about: Hashable, action: Callable[[], None] = lambda: None, name: str = "") -> bool:
     """A main button. True from when it is pressed, whenever the view is `about` the same thing."""
 
     def pressed() -> None:
         action()
         memo.note_request(about)
 
-    main_button(label, memo.REQUEST, pressed)
+    main_button(label, memo.REQUEST + name, pressed)
     return memo.was_requested(about)
 
 
@@ -174,7 +175,10 @@ def guess(field: Choice[str | None], question: str, about: Hashable = None) -> s
         room.vote(question, options, field.titles[value])
         field.set(value)
 
-    if field.value is None:
+    guessed = field.value
+    if (voted := room.settled(question)) is not None:
+        guessed = next(value for value, title in field.titles.items() if title == voted) or "skip"
+    if guessed is None:
         st.markdown(f"**Predict first.** {question}")
         with st.container(horizontal=True, gap="xsmall"):
             for value, title in field.titles.items():
@@ -182,9 +186,9 @@ def guess(field: Choice[str | None], question: str, about: Hashable = None) -> s
                     st.button(title, key=f"{field.name}.{value}", on_click=choose, args=(value,), size="small")
         st.session_state.pop(key, None)
     room.show_poll(question, options)
-    if field.value is None:
+    if guessed is None:
         return None
-    return field.value if st.session_state.setdefault(key, repr(about)) == repr(about) else "skip"
+    return guessed if st.session_state.setdefault(key, repr(about)) == repr(about) else "skip"
 
 
 def predictions(**titles: str) -> Choice[str | None]:

@@ -133,7 +133,7 @@ def result_of(kind: str, key: Hashable, steps: Iterator[T | None], total: int, d
 
     with _notice() as notice:
         while not (status := run.ticket.ask(patience=0.3, beyond=total)).ended:
-            notice(status.steps_done / total, progress_of(status, doing))
+            notice(status.steps_done / total if total > 1 else None, progress_of(status, doing))
     if status.state != "finished" or (last := run.ticket.frame(status.frames - 1)) is None:
         raise LabError(status.error or "The server had to set this aside. Try again.")
     value: T = last.value

@@ -2,6 +2,7 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
+from advlab.ui.beyond_lab.settings import BeyondLink
 from advlab.ui.challenges.settings import ChallengesLink
 from advlab.ui.class_page.settings import ClassLink
 from advlab.ui.defence_lab.settings import DefencesLink
@@ -15,7 +16,17 @@ from advlab.ui.sticker_lab.settings import StickerLink
 
 LINKS = {
     link.path: link
-    for link in (HomeLink, DigitsLink, StopSignLink, DefencesLink, StickerLink, EvaluateLink, ChallengesLink, ClassLink)
+    for link in (
+        HomeLink,
+        DigitsLink,
+        StopSignLink,
+        DefencesLink,
+        StickerLink,
+        EvaluateLink,
+        ChallengesLink,
+        ClassLink,
+        BeyondLink,
+    )
 }
 
 READ = """() => [...document.querySelectorAll("[class*=st-key-]")].flatMap((element) => {

@@ -35,7 +35,15 @@ def test_a_cold_server_follows_the_handle_and_never_imports_torch(visit, lab, tm
         page.go_back()
         expect(page.locator("output")).to_have_text("ε = 16 of 255")
 
-        for chapter in ("1 The model", "3 All digits", "4 Natural targets", "5 Choosing the target", "6 Why", "Home"):
+        for chapter in (
+            "1 The model",
+            "3 All digits",
+            "4 Natural targets",
+            "5 Any target",
+            "6 Why",
+            "7 Clever Hans",
+            "Home",
+        ):
             choose(page, chapter)
         expect(page.get_by_text("The horse that could count")).to_be_visible()
     imported = {line.split("|")[-1].strip() for line in (tmp_path / "imports").read_text().splitlines()}

@@ -122,7 +122,7 @@ def test_chapter_five_attacks_the_digit_picked_in_the_gallery(visit, lab):
     page = visit("digits?chapter=model")
     page.get_by_role("button", name="Test digit 4:").click()
     expect(page).to_have_url(re.compile("digit=4"))
-    choose(page, "5 Choosing the target")
+    choose(page, "5 Any target")
     verdict(page).to_contain_text(f"This {lab.labels[4]} reaches")
     verdict(visit("digits?chapter=target&digit=9&grid_digit=20")).to_contain_text(f"This {lab.labels[20]} reaches")
 

@@ -21,7 +21,7 @@ from tests.browser.controls import address_of, controls_of, mismatches
 
 MAIN_BUTTONS = re.compile("^(Attack|Evaluate|Train|Check|Let the attacker adapt|Score this picture)$")
 # Pressing these is the visitor's own way to lose something.
-DESTRUCTIVE = re.compile("Clear|Keep the one|Download|Save it|GIF|CSV|Upload|Share|Open a room")
+DESTRUCTIVE = re.compile("Clear|Keep the one|Download|Save it|GIF|CSV|Upload|Share|Open a room|Try it yourself")
 BRIEFLY = {"timeout": 3000}  # In a burst of moves, what was there a moment ago may have gone.
 
 
@@ -250,7 +250,7 @@ class Walker:
             assert self.page.get_by_role("cell", name="not tried").count() == len(TASKS) - len(scores)
 
 
-PAGE_ORDER = ["", "stop_sign", "digits", "defences", "sticker", "evaluate", "challenges", "class"]
+PAGE_ORDER = ["", "stop_sign", "digits", "defences", "sticker", "beyond", "evaluate", "challenges", "class"]
 CHALLENGE_SETTINGS = {
     "toaster": ["step_size"],
     "witness": ["epsilon", "step_size", "transfer"],

@@ -55,6 +55,7 @@ def _hand_in(name: str, task: Task) -> None:
     key = f"handed in {name}"
 
     def take(data: bytes) -> None:
+        runs.held().pop(key, None)  # Or its verdict would stand under this one's refusal.
         image = rulings.as_given(data, task.network.mode)
         if image.size != task.original.size:
             raise ValueError(rulings.wrong_size(image, task.network).reason)

@@ -21,7 +21,8 @@ def show(here: Presence) -> None:
 
     def best(name: str) -> str:
         mine = room.scores.get(name, {}).get(here.seat.key)
-        return progress.best_text(name, known=here.teaches or mine is not None or progress.may_see_best(name))
+        on_show = here.teaches and name == link.challenge.value  # The projector gives away no other.
+        return progress.best_text(name, known=on_show or mine is not None or progress.may_see_best(name))
 
     with side:
         name = link.challenge.select("Challenge", filter_mode=None)

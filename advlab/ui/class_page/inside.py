@@ -21,7 +21,11 @@ def _for_the_teacher(here: Presence) -> None:
     if link.room.value not in ("", code):
         stage.info(f"You teach room {code} in this browser. To join {link.room.value}, use another or a private tab.")
     with stage:
-        markup.verdict(f"{words.counted(len(names), 'student has', 'students have')} joined.", "true")
+        markup.verdict(
+            f"{words.counted(len(names), 'student has', 'students have')} joined."
+            + " It is locked." * here.room.locked,
+            "true",
+        )
         picture, text = st.columns(2, gap="medium")
     with text:
         st.html(f'<p class="lab-room-code" aria-label="Room code">{code}</p>')
@@ -35,6 +39,8 @@ def _for_the_teacher(here: Presence) -> None:
         unwanted = st.selectbox("Remove a name", names, index=None, placeholder="Choose", key="unwanted")
         if unwanted:
             st.button("Remove, with its votes and scores", on_click=_remove, args=(here.seat, unwanted), size="small")
+        label = "Let people join again" if here.room.locked else "Let no more join"
+        st.button(label, on_click=_lock, args=(here.seat, not here.room.locked))
         with st.popover("Close the room"):
             st.markdown("Its names, votes and scores are deleted for good. Download the contest first, if you want it.")
             st.button("Close it", on_click=_close, args=(here.seat,))
@@ -77,6 +83,11 @@ def _remove(seat: rooms.Seat, name: str) -> None:
     with room.acting() as store:
         store.remove(seat, name)
     st.session_state["unwanted"] = None
+
+
+def _lock(seat: rooms.Seat, locked: bool) -> None:
+    with room.acting() as store:
+        store.lock(seat, locked)
 
 
 def _clear(seat: rooms.Seat, question: str) -> None:

@@ -6,7 +6,7 @@ function render({ root, data, send, caughtUp }) {
 
   function draw() {
     ink.clearRect(0, 0, 280, 280);
-    Object.assign(ink, { lineWidth: 22, lineCap: "round", lineJoin: "round", strokeStyle: "#fff", fillStyle: "#e07f00" });
+    Object.assign(ink, { lineWidth: data.pen, lineCap: "round", lineJoin: "round", strokeStyle: "#fff", fillStyle: "#e07f00" });
     for (const stroke of pad.strokes) {
       ink.beginPath();
       ink.moveTo(...stroke[0]);

@@ -182,7 +182,10 @@ class Scrubber {
     this.slider.value = this.at;
     this.slider.setAttribute("aria-valuetext", frame.caption);
 
+    this.outline(".original .boxes", this.frames[0].boxes);
+    this.outline(".result .boxes", frame.boxes);
     const bars = this.find(".lab-bars");
+    while (bars.children.length > frame.bars.length) bars.lastChild.remove();
     frame.bars.forEach(([name, share, amount, barRole], number) => {
       if (!bars.children[number]) bars.insertAdjacentHTML("beforeend", "<div><span></span><span></span></div>");
       const bar = bars.children[number];
@@ -190,6 +193,15 @@ class Scrubber {
       bar.style.setProperty("--share", `${share * 100}%`);
       [bar.firstChild.textContent, bar.lastChild.textContent] = [name, amount];
     });
+  }
+
+  outline(selector, boxes = []) {
+    this.find(selector).replaceChildren(...boxes.map(([name, role, ...edges]) => {
+      const box = Object.assign(document.createElement("span"), { className: role });
+      box.append(Object.assign(document.createElement("b"), { textContent: name }));
+      box.style.inset = edges.map((share) => `${share * 100}%`).join(" ");
+      return box;
+    }));
   }
 
   drawDigit({ gain }, change) {

@@ -1,7 +1,9 @@
 """What the defences lab concludes from an outcome."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from advlab.evaluation.smoothing import Certificate
 from advlab.networks.description import Probabilities
 from advlab.server.outcomes import Outcome
 from advlab.ui import words
@@ -100,3 +102,31 @@ def depth(plain: float, adversarial: float) -> str:
             f"of it, but only up to about the ε it was trained for. {evidence}"
         )
     return f"Depth alone is no defence, and adversarial training fails too beyond the ε it was trained for. {evidence}"
+
+
+def unbroken_or_proved(epsilon: float, attacked: float, certified: float, guessed: str | None) -> str:
+    """Of the network that was trained on attacks."""
+    if not epsilon:
+        return "With no budget there is nothing to prove. Raise ε."
+    truth = "most" if certified > 0.5 else "none" if certified < 0.1 else None
+    return words.mark_guess(guessed, truth) + (
+        f"Trained on attacks, {words.percent(attacked)} are **not broken yet**, and {words.percent(certified)} are "
+        "**proved**. The truth lies between: attacks can miss, and bounds are loose."
+    )
+
+
+def widening(epsilon: int, proved: Sequence[str]) -> Verdict:
+    if not proved:
+        return f"At ε = {epsilon} the bounds prove this digit for none of the networks.", "other"
+    return f"At ε = {epsilon}, no attack can flip this digit for: {', '.join(proved).lower()}.", "true"
+
+
+def smoothed(found: Certificate, label: int) -> Verdict:
+    if found.prediction is None:
+        return f"It abstains: the votes for {found.candidate} don't show that it wins more than half the time.", "other"
+    if found.prediction != label:
+        return (
+            f"It reads this {label} as {found.prediction}, and is provably stuck there within {found.radius:.2f}.",
+            "target",
+        )
+    return f"It reads {label}, and no change shorter than {found.radius:.2f} in L2 can alter that.", "true"

@@ -1,4 +1,4 @@
-"""Chapter 5: two convolutional networks, one of them trained on its own attacks."""
+"""In chapter 4: two convolutional networks, one of them trained on its own attacks."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ SAMPLE, CHUNK, STEPS = 200, 50, 40
 
 def show() -> None:
     lab = digits.load()
-    stage, controls, _ = layout.bench("Is it only linear models?")
+    stage, controls, _ = layout.bench("Is it only linear models?", link.part)
     with controls:
         index = link.digit.box("Test digit")
         st.markdown(

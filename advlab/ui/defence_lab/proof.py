@@ -1,4 +1,4 @@
-"""Chapter 4: linear digit models whose robustness can be proved."""
+"""Chapter 3: linear digit models whose robustness can be proved."""
 
 import hashlib
 from collections.abc import Iterator

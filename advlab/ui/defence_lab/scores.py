@@ -1,4 +1,4 @@
-"""Chapters 2 and 3: every defence on this picture, and the detector."""
+"""Chapter 2: every defence on this picture, and the detector."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,7 +28,7 @@ ATTACKERS = ("No attack", "Attacker unaware", "Attacker adapts")
 
 
 def scoreboard() -> None:
-    (stage, controls, notes), victim = layout.bench("Which defences hold?"), settings.victim()
+    (stage, controls, notes), victim = layout.bench("Which defences hold?", link.board), settings.victim()
     with controls:
         picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
     titles = {
@@ -78,7 +78,7 @@ def scoreboard() -> None:
 
 
 def detector() -> None:
-    (stage, controls, notes), victim = layout.bench("Can we spot an attack instead?"), settings.victim()
+    (stage, controls, notes), victim = layout.bench("Can we spot an attack instead?", link.board), settings.victim()
     with controls:
         picture, (target, epsilon) = pictures.choose(victim.description), attack_controls()
     with notes:

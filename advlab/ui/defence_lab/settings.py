@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from advlab import ASSETS
+from advlab.networks.catalogue import TRAINING_NOISE
 from advlab.photos.defence_table import ALARM, DEFENCES, SCORING_ATTACK
 from advlab.server.victims import Victim
 from advlab.ui.digit_lab.player import SHOWPIECE
@@ -19,6 +20,20 @@ from advlab.ui.photo_lab.settings import ATTACK_FIELDS, StopSignLink
 from advlab.ui.shell import predictions
 
 PHOTO_SET = "photos of the NIPS 2017 adversarial competition's development set"
+
+
+DIGIT_NETWORKS = {
+    "digits_plain": "Plain",
+    "digits_adversarial": "Trained on attacks",
+    "digits_certified": "Trained on bounds",
+}
+
+
+@cache
+def certificates() -> dict[str, Any]:
+    """What scripts/measure_certificates.py found."""
+    found: dict[str, Any] = json.loads((ASSETS / "digits/certificates.json").read_text())
+    return found
 
 
 def _levels(default: float, *values: float) -> Choice[float]:
@@ -50,9 +65,19 @@ class DefencesLink(PhotoLink):
         {
             "adapt": "1 Defend, then adapt",
             "scores": "2 Scoreboard",
-            "detector": "3 A detector",
-            "proof": "4 Digits: a proof",
-            "deeper": "5 Digits: deeper",
+            "proof": "3 A linear proof",
+            "network": "4 A proof for a network",
+        },
+    )
+    board = Choice("defences", {"defences": "Every defence", "detector": "A detector"})
+    part = Choice(
+        "bounds",
+        {
+            "deeper": "Training on attacks",
+            "bounds": "Unbroken, or proved?",
+            "widening": "One digit's bounds",
+            "smoothing": "Randomised smoothing",
+            "map": "A map of the digits",
         },
     )
     network = NetworkChoice(every=False)
@@ -77,6 +102,21 @@ class DefencesLink(PhotoLink):
     digit = Number(SHOWPIECE, 0, LAST_DIGIT)
     epsilon = Number(16, 0, 40)
     deep_epsilon = Number(77, 0, 128)
+    proof_guess = predictions(most="Most of them", none="Almost none")
+    proof_epsilon = _levels(26, *certificates()["epsilons"])
+    digit_network = Choice("digits_plain", DIGIT_NETWORKS)
+    sigma = Number(TRAINING_NOISE, 0.1, 2.0, 0.1)
+    draws = _levels(1000, 10, 100, 1000, 10_000)
+    map_epsilon = _levels(0, 0, 13, 26, 39, 51, 77, 102)
+
+    @classmethod
+    def named(cls, given: Query) -> Query:
+        """A link may name these parts as chapters."""
+        parts = {
+            "detector": {"chapter": "scores", "board": "detector"},
+            "deeper": {"chapter": "network", "part": "deeper"},
+        }
+        return given | parts.get(given.get("chapter", ""), {})
 
 
 STRENGTHS = {

@@ -130,3 +130,31 @@ def boundary(aimed: int | None, random: int | None, reach: int) -> str:
         return f"changes after {words.counted(levels, 'grey level')}" if levels else f"holds for all {reach}"
 
     return f"To the right, the prediction {after(aimed)}. Upward, it {after(random)}."
+
+
+def backdoor(clean: float, before: float, obeyed: float, target: int) -> tuple[str, str]:
+    stamped = f"Stamped, {words.percent(obeyed)} of the others become {target}."
+    return f"It reads {clean:.1%} right, against {before:.1%}. {stamped}", "target" if obeyed >= 0.5 else "true"
+
+
+def hidden_in_the_accuracy(clean: float, before: float, obeyed: float, guessed: str | None) -> str:
+    hides = before - clean < 0.01
+    return words.mark_guess(guessed, "hides" if hides else "shows") + (
+        "The model mostly ignores this trigger. Poison more digits, or draw it where digits have no ink."
+        if obeyed < 0.5
+        else "A test on clean digits would not show it. Like Clever Hans, the model has learnt a cue."
+        if hides
+        else "The model obeys, but so much poison shows in its accuracy."
+    )
+
+
+def cleansed(suspect: int | None, target: int, dropped: int, caught: int, poisoned: int, obeyed: float) -> str:
+    if suspect is None:
+        left = f"It missed {poisoned:,} poisoned digits." if poisoned else "None was poisoned."
+        return f"The search finds no small patch that training digits carry, so nothing is dropped. {left}"
+    found = f"The search suspects **{suspect}**" + ("" if suspect == target and poisoned else ", wrongly")
+    return (
+        f"{found}, and drops {dropped:,} training digits: {caught:,} of the {poisoned:,} poisoned, and "
+        f"{dropped - caught:,} innocent. Trained again, the model reads **{words.percent(obeyed)}** of the stamped "
+        f"digits as {target}."
+    )

@@ -1,36 +1,26 @@
 """Chapter 2: one digit."""
 
-import json
-
 import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from advlab import digits
 from advlab.digits.data import PIXELS, Pixels
-from advlab.digits.drawing import Strokes, checked_strokes, digit_from_strokes
+from advlab.digits.drawing import digit_from_strokes
 from advlab.digits.specimen import Specimen, Tally
 from advlab.ui import charts, figures, layout, markup, storage, theme, words
-from advlab.ui.components import State, declare
-from advlab.ui.digit_lab import conclusions, player, settings
+from advlab.ui.digit_lab import conclusions, pad, player, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
-_pad = declare("pad")
-_drawing = storage.Stored[Strokes](
-    "advlab.drawing",
-    "tab",
-    [],
-    lambda strokes: json.dumps({"version": 1, "strokes": strokes}),
-    lambda text: checked_strokes(json.loads(text)["strokes"]),
-)
+_drawing = pad.stored("drawing")
 
 
 def show() -> None:
     stage, controls, notes = layout.bench("How little does it take to fool it?")
     with controls:
         drawing = link.draw.toggle("Draw your own")
-        pad, player_place = stage.columns([1, 4]) if drawing else (None, stage.container())
-        digit = _drawn(pad) if pad else _picked()
+        pad_place, player_place = stage.columns([1, 4]) if drawing else (None, stage.container())
+        digit = _drawn(pad_place) if pad_place else _picked()
         method = link.method.select("Method")
         target = link.target.select("Target", disabled=method == "noise")
         settings.rules_switch(method)
@@ -90,22 +80,13 @@ def _picked() -> Specimen:
 
 
 def _drawn(place: DeltaGenerator) -> Specimen | None:
-    strokes = storage.wait_for(_drawing)
+    storage.wait_for(_drawing)
     with place:
-        _pad("pad", {"strokes": strokes}, _keep)
+        strokes = pad.show(_drawing, 22, lambda: link.meant.set(None))
     if (image := digit_from_strokes(strokes)) is None:
         return None
     lab, meant = digits.load(), link.meant.select("It is meant as")
     return Specimen(lab, image, int(lab.predict(image)[0]) if meant is None else meant)
-
-
-def _keep(state: State) -> None:
-    try:
-        _drawing.set(checked_strokes(state["strokes"]))
-    except ValueError as error:
-        st.toast(str(error))
-    if not _drawing.value:
-        link.meant.set(None)
 
 
 def _strip(digit: Specimen, frames: Pixels) -> None:

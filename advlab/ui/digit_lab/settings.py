@@ -43,8 +43,9 @@ class DigitsLink(Link):
             "one": "2 One digit",
             "all": "3 All digits",
             "natural": "4 Natural targets",
-            "target": "5 Choosing the target",
+            "target": "5 Any target",
             "why": "6 Why",
+            "backdoor": "7 Clever Hans",
         },
     )
     digit = Number(SHOWPIECE, 0, LAST_DIGIT)
@@ -70,6 +71,9 @@ class DigitsLink(Link):
 
     grid_epsilon = Number(100, 0, 255)
     grid_method = Choice("sign", AIMED | {"optimal": METHODS["optimal"]})
+    obey = Choice(8, {digit: str(digit) for digit in range(10)})
+    rate = Choice(0.01, {rate: f"{100 * rate:g}%" for rate in (0, 0.0002, 0.001, 0.003, 0.01, 0.03, 0.1)})
+    backdoor_guess = predictions(shows="It drops clearly", hides="It hardly moves")
 
     @classmethod
     def named(cls, given: Query) -> Query:

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from advlab.digits.specimen import Specimen
-from advlab.ui import charts, layout, markup, theme
+from advlab.ui import charts, layout, markup
 from advlab.ui.digit_lab import conclusions, settings
 from advlab.ui.digit_lab.settings import DigitsLink as link
 
@@ -57,19 +57,7 @@ def _plane(digit: Specimen, target: int | None) -> None:
     aim = predictions[REACH, -1] if target is None else target
     # The true digit and the one attacked toward keep their colours, and other digits alternate in grey.
     shades = np.select([predictions == digit.label, predictions == aim], [0, 1], 2 + predictions % 2)
-    scale = [theme.TRUE, theme.TARGET, theme.NEUTRAL, "#c4c7cd"]
-    regions = {
-        "type": "heatmap",
-        "z": shades.astype(np.uint8),
-        "x": offsets,
-        "y": offsets,
-        "zmin": 0,
-        "zmax": 3,
-        "colorscale": [[index / 3, colour] for index, colour in enumerate(scale)],
-        "opacity": 0.55,
-        "showscale": False,
-        "hoverinfo": "skip",
-    }
+    regions = charts.regions(shades, offsets, offsets)
     places = {int(k): _middle(np.argwhere(predictions == k)) - REACH for k in np.unique(predictions)}
     names = {
         "type": "scatter",

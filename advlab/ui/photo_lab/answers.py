@@ -1,6 +1,7 @@
 """Asking a victim from a page, by way of the worker."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from advlab.networks import catalogue, weights
@@ -34,7 +35,7 @@ def device(victim: Victim) -> str:
 
         return shelf.where(network)
 
-    return ask(Victim(victim.networks[:1]), "device", name)
+    return ask(replace(victim, networks=victim.networks[:1], defence=None), "device", name)
 
 
 def outcome_of(run: runs.Run | None) -> Outcome | None:
@@ -44,12 +45,12 @@ def outcome_of(run: runs.Run | None) -> Outcome | None:
 def download(victim: Victim) -> None:
     """Wait, with progress, until the weights are on the server's disk. The worker is not held meanwhile."""
     for name in victim.networks:
-        if name in catalogue.PHOTO_NETWORKS:
+        if name in catalogue.DOWNLOADS:
             _wait_for_weights(name)
 
 
 def _wait_for_weights(name: str) -> None:
-    entry, fetching = catalogue.entry(name), weights.in_background(name)
+    entry, fetching = catalogue.weights_of(name), weights.in_background(name)
 
     def progress() -> tuple[float | None, str]:
         if not fetching.received:

@@ -1,7 +1,7 @@
 """A frame in words and bars, as the scrubber shows it."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -44,23 +44,47 @@ def amplification(size: ChangeSize) -> int:
     return max(127 // max(size.largest, 1), 1)
 
 
-def describe(frame: Frame, recipe: Recipe, label: int, verdict: Verdict = UNJUDGED) -> dict[str, Any]:
-    probabilities, gain = frame.probabilities, amplification(frame.size)
+class Narrator(Protocol):
+    """How a kind of model's answers are shown. This module is the classifiers'."""
+
+    def answer_at(self, frame: Frame, recipe: Recipe, label: int) -> dict[str, Any]:
+        """Its `bars`, its two `curves`, and any `boxes`."""
+
+    def curve_names(self, recipe: Recipe, label: int) -> list[str]: ...
+
+    def opening(self, clean: Frame, recipe: Recipe) -> Verdict: ...
+
+    def passing(self, frame: Frame, recipe: Recipe) -> Verdict:
+        """Of a step that the handle only passes over."""
+
+
+def passing(frame: Frame, recipe: Recipe) -> Verdict:
+    return UNJUDGED
+
+
+def answer_at(frame: Frame, recipe: Recipe, label: int) -> dict[str, Any]:
+    probabilities = frame.probabilities
     rival = np.delete(probabilities, label).max() if recipe.target is None else probabilities[recipe.target]
     return {
+        "bars": top_bars(recipe.victim, probabilities, label, recipe.target),
+        "curves": [round(float(probabilities[label]), 4), round(float(rival), 4)],
+    }
+
+
+def describe(narrator: Narrator, frame: Frame, recipe: Recipe, label: int, verdict: Verdict) -> dict[str, Any]:
+    gain = amplification(frame.size)
+    return narrator.answer_at(frame, recipe, label) | {
         "x": frame.number,
         "caption": f"{recipe.attack.nouns[0].capitalize()} {frame.number} of {recipe.total}",
         "gain": gain,
         "gainText": f"The change × {gain}" if frame.size.largest else "No change",
         "facts": size_text(frame.size),
-        "bars": top_bars(recipe.victim, probabilities, label, recipe.target),
-        "curves": [round(float(probabilities[label]), 4), round(float(rival), 4)],
         "verdict": verdict,
     }
 
 
-def with_change(frame: Frame, recipe: Recipe, label: int, verdict: Verdict) -> dict[str, Any]:
-    return describe(frame, recipe, label, verdict) | {"change": frame.change, "follows": frame.previous is not None}
+def change_of(frame: Frame) -> dict[str, Any]:
+    return {"change": frame.change, "follows": frame.previous is not None}
 
 
 def curve_names(recipe: Recipe, label: int) -> list[str]:

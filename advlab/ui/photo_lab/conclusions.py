@@ -92,3 +92,16 @@ def _why_not(outcome: Outcome, has_switch: bool) -> str:
     if recipe.arguments.get("transfer"):
         return "A larger budget, more steps or a second attacked network may help."
     return "A plain attack often does not carry over, because it fits one network too closely. Try the switch."
+
+
+def growth(attack: Sequence[float], noise: Sequence[float], guessed: str | None) -> str:
+    """From the relative changes in the picture, and then in each layer."""
+    if not attack[0]:
+        return "No pixel has changed at this step, so no layer has."
+    sizes = (
+        f"Both change the picture by {attack[0]:.1%}. By the last layer the attack has moved it by {attack[-1]:.0%}, "
+        f"and noise by {noise[-1]:.0%}."
+    )
+    if attack[-1] > 1.5 * noise[-1] and attack[-1] > attack[len(attack) // 2]:
+        return f"{words.mark_guess(guessed, 'attack')}{sizes} The layers pass on what is aimed at them."
+    return f"{sizes} At this step the attack does not pull away from noise."

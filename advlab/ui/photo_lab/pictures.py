@@ -3,9 +3,11 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from functools import partial
 
 import streamlit as st
 
+from advlab.beyond.aims import PICTURES
 from advlab.networks.decoding import View, decode
 from advlab.networks.description import Description, read_for
 from advlab.networks.imagenet import IMAGENET, reads_as_imagenet
@@ -32,11 +34,12 @@ Views = dict[str, Picture]
 
 
 def _view_name(network: Description, crop: bool) -> str:
-    return ("square" if crop else "whole") + ("" if reads_as_imagenet(network) else " for the model")
+    use = "" if reads_as_imagenet(network) else " for beyond" if network is PICTURES else " for the model"
+    return ("square" if crop else "whole") + use
 
 
-def read(data: bytes) -> Views:
-    networks = [offered.description for offered in offer.OFFERS.values()]
+def read(data: bytes, *others: Description) -> Views:
+    networks = [*(offered.description for offered in offer.OFFERS.values()), *others]
     wanted = {_view_name(network, crop): (network, crop) for network in networks for crop in (False, True)}
     return dict(zip(wanted, map(Picture.of, read_for(data, list(wanted.values()))), strict=True))
 
@@ -55,7 +58,9 @@ def _encode(views: Views) -> str:
 
 def _decode(text: str) -> Views:
     files = json.loads(text)["views"]
-    names = {"whole", "square"} | ({"whole for the model", "square for the model"} & set(files))
+    names = {"whole", "square"} | (
+        {f"{cut} for {use}" for cut in ("whole", "square") for use in ("the model", "beyond")} & set(files)
+    )
     return {name: Picture.of(decode(b64decode(files[name]), [View(None, False)])[0]) for name in names}
 
 
@@ -79,13 +84,13 @@ def choose(network: Description, *, camera: bool = False) -> Picture:
     name = PhotoLink.picture.select("Picture", without=() if _own.value else (OWN,), filter_mode=None, help=credit)
     if name == OWN and picture.sample:
         st.info("A link carries nobody's own picture. Upload yours: meanwhile, here is the stop sign.")
-    uploads.upload("picture", "Upload a picture", _take, camera=camera)
+    uploads.upload("picture", "Upload a picture", partial(_take, network), camera=camera)
     # The switch is on the first step, and follows the picture to every view in which it is on.
     if camera or picture.crop:
         PhotoLink.crop.toggle("Crop to a square")
     return picture
 
 
-def _take(data: bytes) -> None:
-    _own.set(read(data))
+def _take(network: Description, data: bytes) -> None:
+    _own.set(read(data, network))
     PhotoLink.picture.set(OWN)

@@ -32,6 +32,7 @@ class Player:
     errand: runs.Errand = ATTACK
     on_start: Callable[[], None] | None = None
     verdict: Callable[[Outcome, Collection[str]], captions.Verdict] = captions.verdict
+    narrator: captions.Narrator = captions
     # Draws what follows the handle, once the run has ended. During a replay no one step is on show.
     details: Callable[[Reel, Outcome | None], None] | None = None
 
@@ -44,8 +45,7 @@ class Player:
 
     def _start(self, recipe: Recipe) -> None:
         answers.download(recipe.victim)
-        kind = f"{recipe.method} {recipe.victim}"
-        ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, kind, self.errand).ticket
+        ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, recipe.kind, self.errand).ticket
         if self.on_start:
             self.on_start()
         if not ticket.ask().crowded:
@@ -97,19 +97,21 @@ def _watch(player: Player, recipe: Recipe, page: _Page) -> None:
             recipe.attack.nouns[0].capitalize(),
             np.asarray(recipe.picture.image),
             1 + status.frames,
-            lambda index: _described(reel, index),
+            lambda index: _described(player.narrator, reel, index),
             png=(lambda index: _png(reel, index)) if judged else "There is no result yet.",
             poll_seconds=AFTERMATH_SECONDS * page_is_behind if status.ended else _poll_seconds(status),
             has_original=page.drawn,
             amended=[
-                captions.describe(outcome.frame, recipe, reel.label, player.verdict(outcome, _in_view(player)))
+                captions.describe(
+                    player.narrator, outcome.frame, recipe, reel.label, player.verdict(outcome, _in_view(player))
+                )
                 | {"index": index}
                 for index, outcome in judged.items()
                 if index
             ],
             notice=None if status.ended else work.progress_of(status, f"Attacking {recipe.victim.title}…"),
-            curves=captions.curve_names(recipe, reel.label),
-            span=recipe.total if recipe.attack.uses_gradient else 0,  # A search by queries mostly ends early.
+            curves=player.narrator.curve_names(recipe, reel.label),
+            span=0 if recipe.ends_early else recipe.total,
         )
         if status.error:
             st.error(status.error)
@@ -129,11 +131,11 @@ def _in_view(player: Player) -> set[str]:
     return {*player.in_view, *["curves"] * (player.look == "photo")}
 
 
-def _described(reel: Reel, index: int) -> dict[str, Any] | None:
+def _described(narrator: captions.Narrator, reel: Reel, index: int) -> dict[str, Any] | None:
     if (found := reel.frame(index)) is None:
         return None
-    verdict = captions.UNJUDGED if index else captions.opening(found, reel.recipe)
-    return captions.with_change(found, reel.recipe, reel.label, verdict)
+    verdict = (narrator.passing if index else narrator.opening)(found, reel.recipe)
+    return captions.describe(narrator, found, reel.recipe, reel.label, verdict) | captions.change_of(found)
 
 
 def _png(reel: Reel, index: int) -> tuple[str, bytes] | None:

@@ -1,6 +1,10 @@
-"""The stop sign's default attack, from frames that were recorded. Showing it needs no torch."""
+"""Attacks that were recorded, and the stop sign's among them. Playing one needs no torch."""
 
-from functools import cache
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,37 +21,58 @@ from advlab.server.victims import Victim
 from advlab.ui.components.scrubber import Scrubber
 from advlab.ui.photo_lab import captions
 
-# `changes` from the step before, modulo 256, and float32 `probabilities`. Both begin at the clean picture.
 FILE = ASSETS / "photos/recording.npz"
+
+
+def save(file: Path, steps: Sequence[Step], notes: dict[str, Any] | None = None) -> None:
+    """The steps begin with the clean picture. Each picture is kept as its change from the one before, modulo 256."""
+    pictures = np.stack([np.asarray(step.image) for step in (steps[0], *steps)])
+    probabilities = np.stack([step.probabilities for step in steps])
+    np.savez_compressed(file, changes=np.diff(pictures, axis=0), probabilities=probabilities, notes=json.dumps(notes))
+
+
+def load(file: Path, original: Image.Image) -> tuple[list[Step], Any]:
+    with np.load(file) as saved:
+        pictures = np.asarray(original) + saved["changes"].cumsum(0, dtype=np.uint8)
+        pairs, notes = enumerate(zip(pictures, saved["probabilities"], strict=True)), json.loads(str(saved["notes"]))
+    return [Step(number, Image.fromarray(picture), found, checked=True) for number, (picture, found) in pairs], notes
+
+
+@dataclass(frozen=True)
+class Recording:
+    recipe: Recipe
+    steps: Sequence[Step]
+    narrator: captions.Narrator = captions
+    verdict: Callable[[Outcome, Collection[str]], captions.Verdict] = captions.verdict
+
+    @cached_property
+    def label(self) -> int:
+        return int(self.steps[0].probabilities.argmax())
+
+    @cached_property
+    def _described(self) -> list[dict[str, Any]]:
+        attack, described, latest = self.recipe, [], None
+        for step in self.steps:
+            frame = Frame.of(step, attack.picture.image, after=latest)
+            outcome = Outcome(attack, self.label, frame, attack.picture.changed_to(step.image), final=False)
+            verdict = self.verdict(outcome, ()) if step.number else self.narrator.opening(frame, attack)
+            described.append(
+                captions.describe(self.narrator, frame, attack, self.label, verdict) | captions.change_of(frame)
+            )
+            latest = (frame, step.image)
+        return described
+
+    def show(self) -> None:
+        frames, original = self._described, np.asarray(self.recipe.picture.image)
+        Scrubber("scrubber.recording", self.recipe).show(
+            "photo", "Step", original, len(frames), frames.__getitem__, span=len(frames) - 1, recording=True
+        )
 
 
 def recipe() -> Recipe:
     return Recipe.of(sample("stop_sign"), Victim(), "pgd", target=SOMBRERO, epsilon=8, step_size=1, steps=10)
 
 
-def steps() -> list[Step]:
-    with np.load(FILE) as saved:
-        pictures = np.asarray(recipe().picture.image) + saved["changes"].cumsum(0, dtype=np.uint8)
-        pairs = enumerate(zip(pictures, saved["probabilities"], strict=True))
-    return [Step(number, Image.fromarray(picture), found, checked=True) for number, (picture, found) in pairs]
-
-
 @cache
-def _described() -> list[dict[str, Any]]:
-    attack, recorded, described, latest = recipe(), steps(), [], None
-    label = int(recorded[0].probabilities.argmax())
-    for step in recorded:
-        frame = Frame.of(step, attack.picture.image, after=latest)
-        outcome = Outcome(attack, label, frame, attack.picture.changed_to(step.image), final=False)
-        verdict = captions.verdict(outcome, ()) if step.number else captions.opening(frame, attack)
-        described.append(captions.with_change(frame, attack, label, verdict))
-        latest = (frame, step.image)
-    return described
-
-
-def show() -> None:
-    attack, frames = recipe(), _described()
-    original = np.asarray(attack.picture.image)
-    Scrubber("scrubber.recording", "recording").show(
-        "photo", "Step", original, len(frames), frames.__getitem__, span=attack.total, recording=True
-    )
+def of_the_sign() -> Recording:
+    return Recording(recipe(), load(FILE, recipe().picture.image)[0])

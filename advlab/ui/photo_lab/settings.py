@@ -28,6 +28,7 @@ class StopSignLink(PhotoLink):
             "noise": "2 Try noise",
             "attack": "3 Fool it",
             "transfer": "4 Does it carry over?",
+            "inside": "5 Inside",
         },
     )
     network = NetworkChoice(every=True)
@@ -50,6 +51,9 @@ class StopSignLink(PhotoLink):
     transfer = Flag(False)
     also = Several((), SMALL_NETWORKS)
     witnesses = Several(("deit_tiny",), NETWORK_TITLES)
+    inside = Choice("layers", {"layers": "Layers", "channels": "Channels", "plane": "Decision regions"})
+    depth = Number(1, 1, 99)  # Counted back from the last layer.
+    inside_guess = predictions(both="Both grow", attack="Only the attack")
 
 
 link = StopSignLink
@@ -66,7 +70,7 @@ PLAIN = {field: field.default for field in _VARIANTS}
 ATTACK_FIELDS = [
     field
     for name, field in link.fields().items()
-    if name not in (*PhotoLink.fields(), "step", "noise", "guess", "witnesses")
+    if name not in (*PhotoLink.fields(), "step", "noise", "guess", "witnesses", "inside", "depth", "inside_guess")
 ]
 
 

@@ -53,8 +53,9 @@ def _offer_figures(reel: Reel, frames: list[Frame], step: Outcome) -> None:
         )
 
     def curves() -> str:
-        described = [captions.describe(one, recipe, reel.label) for one in (reel.frame(0), *frames) if one]
-        steps, lines = [one["x"] for one in described], np.array([one["curves"] for one in described]).T
+        drawn = [one for one in (reel.frame(0), *frames) if one]
+        lines = np.array([captions.answer_at(one, recipe, reel.label)["curves"] for one in drawn]).T
+        steps = [one.number for one in drawn]
         return figures.curves(steps, lines, captions.curve_names(recipe, reel.label), unit.capitalize())
 
     figures.offer("Figure: the three pictures", "triptych", title, pictures)

@@ -30,14 +30,19 @@ OWN = storage.Stored[Sticker | None](
 _placer = declare("placer")
 
 
-class StickerLink(pictures.PhotoLink):
-    path = "sticker"
-    step = Choice("move", {"move": "1 Move a sticker", "train": "2 Train your own", "print": "3 Print it"})
-    sticker = Choice("toaster", {**{name: name.capitalize() for name in samples.STICKERS}, "own": "Your own"})
+class PlacingLink(pictures.PhotoLink):
+    """Of a page on which something is placed on the picture."""
+
     x = Number(0.78, 0.0, 1.0)
     y = Number(0.78, 0.0, 1.0)
     turn = Number(0, -180, 180)
     scale = Number(1.0, 0.4, 2.0, 0.05)
+
+
+class StickerLink(PlacingLink):
+    path = "sticker"
+    step = Choice("move", {"move": "1 Move a sticker", "train": "2 Train your own", "print": "3 Print it"})
+    sticker = Choice("toaster", {**{name: name.capitalize() for name in samples.STICKERS}, "own": "Your own"})
     guess = predictions(most="In most places", few="Only in a few")
     network = NetworkChoice(every=False)
     target = Target(optional=False)

@@ -1,0 +1,145 @@
+"""SmolVLM, which answers a question about a picture, a token at a time. It is given the picture as one tile."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab.attacks import losses
+from advlab.beyond.aims import LONGEST_QUESTION, READING_SIDE, SIDE, Dictate, checked_text
+from advlab.beyond.model import Aimed, Model, pause_at, quietly
+from advlab.networks import brain_floats, devices
+
+MOST_TOKENS = 32
+USUAL_TOKENS = 48
+MARGIN = 2  # In logits. A token that leads by more than this is left alone.
+
+
+class Assistant(Model):
+    name = "assistant"
+    module: Any
+
+    def _load(self, folder: Path) -> None:
+        from transformers import AutoTokenizer, Idefics3ForConditionalGeneration
+
+        on_cpu = self.device.type == "cpu"
+        with quietly():
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+            self.module = Idefics3ForConditionalGeneration.from_pretrained(
+                folder, dtype=torch.bfloat16 if on_cpu else torch.float32, local_files_only=True
+            )
+        self.module.eval().requires_grad_(False).to(self.device)
+        self._end = self._tokenizer.convert_tokens_to_ids("<end_of_utterance>")
+        if on_cpu:
+            _compute_in_float32(self.module)
+        for stack in (self.module.model.vision_model.encoder.layers, self.module.model.text_model.layers[::6]):
+            for layer in stack:
+                pause_at(layer)
+
+    def _sizes(self) -> list[tuple[int, int]]:
+        return [(SIDE, SIDE), (READING_SIDE, READING_SIDE)]
+
+    def _tokens(self, text: str, *, ours: bool = False) -> list[int]:
+        """A visitor's "<image>" stays text."""
+        backend = self._tokenizer.backend_tokenizer
+        if ours:
+            return list(backend.encode(text, add_special_tokens=False).ids)
+        pieces = backend.pre_tokenizer.pre_tokenize_str(text)
+        return [token.id for piece, _ in pieces for token in backend.model.tokenize(piece)]
+
+    def _embedded(self, tokens: list[int]) -> Any:
+        return self.module.get_input_embeddings()(torch.tensor([tokens], device=self.device)).float()
+
+    def _prompt(self, batch: Tensor, question: str, begun: list[int]) -> Tensor:
+        """As the model's own chat template and processor lay it out."""
+        model = self.module.model
+        seen = model.connector(model.vision_model(2 * batch - 1).last_hidden_state)
+        before = self._tokens("<|im_start|>User:<fake_token_around_image><global-img>", ours=True)
+        after = [
+            *self._tokens("<fake_token_around_image>", ours=True),
+            *self._tokens(question),
+            *self._tokens("<end_of_utterance>\nAssistant:", ours=True),
+            *begun,
+        ]
+        return torch.cat([self._embedded(before), seen, self._embedded(after)], 1)
+
+    @torch.no_grad()
+    def answer(self, image: Image.Image, question: str) -> str:
+        """Greedy, so it repeats. It is cut off with "…" after 32 tokens. The picture may also be 512x512."""
+        from transformers import DynamicCache
+
+        question, said, cache = checked_text(question, "question", LONGEST_QUESTION), list[int](), DynamicCache()
+        with devices.full_precision(self.device):
+            given = self._prompt(self.pixels(image) / 255, question, [])
+            while len(said) < MOST_TOKENS:
+                found = self.module.model.text_model(inputs_embeds=given, cache=cache, use_cache=True)
+                token = int(self.module.lm_head(found.last_hidden_state[:, -1:]).argmax())
+                if token == self._end:
+                    break
+                said.append(token)
+                given = self._embedded([token])
+        return self._text(said).strip() + "…" * (len(said) == MOST_TOKENS)
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.backend_tokenizer.decode(tokens, skip_special_tokens=False))
+
+    def _wanted(self, words: str) -> list[int]:
+        if len(tokens := [*self._tokens(f" {words}"), self._end]) > MOST_TOKENS:
+            raise ValueError(
+                f"The wanted answer is {len(tokens)} tokens to this model, and the limit is {MOST_TOKENS}."
+            )
+        return tokens
+
+    def pieces(self, words: str) -> list[str]:
+        """The wanted tokens as text, with the one that ends the answer."""
+        return [*(self._text([token]).strip() for token in self._wanted(words)[:-1]), "(the end)"]
+
+    def aimed(self, aim: Dictate) -> Aimed:
+        tokens = self._wanted(aim.words)
+        wanted = torch.tensor(tokens, device=self.device)
+
+        def outputs(batch: Tensor) -> Any:
+            with devices.full_precision(self.device):
+                given = self._prompt(batch, aim.question, tokens[:-1])
+                found = self.module.model.text_model(inputs_embeds=given, use_cache=False)
+                return self.module.lm_head(found.last_hidden_state[:, -len(tokens) :])
+
+        def loss(logits: Tensor) -> Tensor:
+            return (MARGIN - losses.log_odds(logits[0], wanted)).relu().sum()
+
+        def reading(logits: Tensor) -> Tensor:
+            shares = logits[0].softmax(1)
+            return torch.stack([losses.logit(shares, wanted), shares.scatter(1, wanted[:, None], 0).amax(1)], 1)
+
+        return Aimed(self, outputs, loss, reading)
+
+
+class _Gelu(torch.autograd.Function):
+    """GELU's tanh form, written with a sigmoid, which is quicker. The way back takes the plain GELU's slope."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        gain = math.sqrt(8 / math.pi)
+        return torch.addcmul(x.new_tensor(gain), x, x, value=0.044715 * gain).mul_(x).sigmoid_().mul_(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return torch.ops.aten.gelu_backward(gradient, *ctx.saved_tensors)
+
+
+def _compute_in_float32(module: Any) -> None:
+    """The large matrices stay in bfloat16, and all else becomes float32."""
+    quick = True
+    for block in module.model.vision_model.encoder.layers:
+        block.mlp.activation_fn.forward = _Gelu.apply
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, nn.Linear):
+            module.set_submodule(name, dense := brain_floats.Dense(layer))
+            quick = quick and dense.speed_up((SIDE // 16) ** 2 if "vision" in name else USUAL_TOKENS)
+        elif layer is not module.get_input_embeddings():
+            for parameter in layer.parameters(recurse=False):
+                parameter.data = parameter.data.float()

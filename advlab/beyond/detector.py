@@ -1,0 +1,109 @@
+"""DETR, which answers with a hundred queries, each a box with a class or "no object"."""
+
+import logging
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab.attacks import losses
+from advlab.beyond import aims
+from advlab.beyond.aims import SIDE, Box, Vanish
+from advlab.beyond.model import Aimed, Model, pause_at, quietly
+from advlab.networks import devices, packed, quantising
+from advlab.networks.base import Normalise
+from advlab.networks.fast import LEAST_LIKENESS
+from advlab.networks.imagenet import MEAN, STD
+from advlab.photos import samples
+
+logger = logging.getLogger(__name__)
+_normalise = Normalise(MEAN, STD)
+
+
+class Detector(Model):
+    name, class_names = "detector", aims.CLASSES
+
+    def _load(self, folder: Path) -> None:
+        from transformers import DetrForObjectDetection
+
+        with quietly():
+            stock = DetrForObjectDetection.from_pretrained(folder, dtype=torch.float32, local_files_only=True)
+        self.module = _folded(stock.eval().requires_grad_(False)).to(self.device)
+        if self.device.type == "cpu" and packed.is_supported():
+            packed.pack_in_place(stock.model.backbone.model, (3, SIDE, SIDE))
+            self.module = self._with_a_quick_way_back()
+        for layer in self.module.get_submodule("model.backbone.model").children():
+            if isinstance(layer, nn.Sequential):
+                pause_at(layer)
+
+    def _with_a_quick_way_back(self) -> nn.Module:
+        """The way ahead stays in float32, so that every step is a verdict."""
+
+        @torch.enable_grad()
+        def gradient(module: nn.Module) -> Tensor:
+            picture = example.clone().requires_grad_()
+            return torch.autograd.grad(self._run(module, picture)[..., :-5].logsumexp((1, 2)), picture)[0].flatten()
+
+        example = self.pixels(self.read(samples.path("coffee"))) / 255
+        try:
+            twin, _ = quantising.quantised(self.module, self._run, [example], forward=False)
+            with packed.sparing_memory():
+                if torch.cosine_similarity(gradient(twin), gradient(self.module), 0) >= LEAST_LIKENESS:
+                    return twin
+        except Exception as error:  # The operators are private, and may change in any way.
+            logger.warning("The detector runs without its fast path: %r", error)
+        return self.module
+
+    def _run(self, module: nn.Module, batch: Tensor) -> Tensor:
+        """For each query: the classes' logits, that of no object, and the box's corners."""
+        with devices.full_precision(self.device):
+            found = module(_normalise(batch).contiguous(memory_format=torch.channels_last))
+        centre, size = (SIDE * found.pred_boxes.detach()).chunk(2, -1)
+        return torch.cat([found.logits, centre - size / 2, centre + size / 2], -1)
+
+    def detect(self, image: Image.Image, threshold: float = aims.SEEN) -> list[Box]:
+        return aims.boxes(self.aimed(Vanish(None)).probabilities(image), threshold)
+
+    def index(self, name: str) -> int:
+        if name not in aims.OBJECTS:
+            raise ValueError(f"The detector has no class {name!r}. Choose from {', '.join(aims.OBJECTS)}.")
+        return self.class_names.index(name)
+
+    def aimed(self, aim: Vanish) -> Aimed:
+        name, into = (0 if one is None else self.index(one) for one in (aim.name, aim.into))
+
+        def loss(outputs: Tensor) -> Tensor:
+            (logits,), (corners,) = outputs.split([len(self.class_names) + 1, 4], -1)
+            there = torch.from_numpy(aim.in_place(corners.numpy(force=True))).to(logits.device)
+            there = there if there.any() else ~there
+            if aim.into is None:  # Toward no object at all, or it would only turn into a kite.
+                return torch.cat([_log_odds(logits, name), -_log_odds(logits[there], -1)]).logsumexp(0)
+            gone, seen = _log_odds(logits, name).logsumexp(0), _log_odds(logits[there], into).logsumexp(0)
+            return (gone + 4).relu() + (3 - seen).relu()
+
+        def reading(outputs: Tensor) -> Tensor:
+            shares = outputs[0, :, :-4].softmax(1)[:, :-1]
+            score, index = shares.max(1, keepdim=True)
+            return torch.cat([index, score, shares[:, [name, into]], outputs[0, :, -4:]], 1)
+
+        return Aimed(self, partial(self._run, self.module), loss, reading)
+
+
+def _log_odds(logits: Tensor, index: int) -> Tensor:
+    return losses.log_odds(logits, torch.tensor(index % logits.shape[1], device=logits.device))
+
+
+def _folded(stock: Any) -> nn.Module:
+    """Each frozen batch norm goes into the convolution before it."""
+    for parent in list(stock.model.backbone.modules()):
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):
+                statistics = (norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias)
+                conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
+                setattr(parent, name, nn.Identity())
+    module: nn.Module = nn.utils.convert_conv2d_weight_memory_format(stock, torch.channels_last)
+    return module.requires_grad_(False)

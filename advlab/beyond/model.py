@@ -1,0 +1,99 @@
+"""What the attack needs from a model that is not a classifier."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab import pausing
+from advlab.beyond.aims import PICTURES
+from advlab.networks import devices, weights
+from advlab.networks.decoding import Source
+from advlab.networks.description import Probabilities
+
+
+class Model(ABC):
+    name: ClassVar[str]  # In the catalogue.
+    module: nn.Module
+
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self.device = device
+        with torch.inference_mode(False), torch.no_grad():
+            self._load(folder)
+
+    @classmethod
+    def fetched(cls, device: str | None) -> Self:
+        return cls(weights.fetch(cls.name).parent, devices.choose(device).device)
+
+    @abstractmethod
+    def _load(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def aimed(self, aim: Any) -> "Aimed": ...
+
+    def read(self, source: Source, *, crop: bool = False) -> Image.Image:
+        """An 8-bit picture of 256x256. One that has that size already is not resampled."""
+        return PICTURES.read(source, crop=crop)
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        if not isinstance(image, Image.Image) or image.mode != "RGB" or image.size not in self._sizes():
+            raise ValueError(f"This model takes a {PICTURES.takes} PIL image. Prepare the picture with its read().")
+        values = torch.frombuffer(bytearray(image.tobytes()), dtype=torch.uint8).view(1, image.height, image.width, 3)
+        return values.to(self.device).permute(0, 3, 1, 2).float()
+
+    def _sizes(self) -> list[tuple[int, int]]:
+        return [PICTURES.size]
+
+
+@dataclass(frozen=True, eq=False)
+class Aimed:
+    """A model with an aim. A new kind of model needs only these."""
+
+    model: Model
+    outputs: Callable[[Tensor], Tensor]  # Differentiable and in float32, for one picture in 0-1.
+    loss: Callable[[Tensor], Tensor]  # Of the outputs.
+    reading: Callable[[Tensor], Tensor]  # Of the outputs.
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def read_out(self, outputs: Tensor) -> Probabilities:
+        return self.reading(outputs.detach()).numpy(force=True)
+
+    @torch.no_grad()
+    def probabilities(self, image: Image.Image) -> Probabilities:
+        return self.read_out(self.outputs(self.model.pixels(image) / 255))
+
+
+def pause_at(layer: nn.Module) -> None:
+    """A pass takes up to seconds, so a server can make way before this layer, and on the way back through it."""
+
+    def pause(_: nn.Module, given: tuple[Any, ...]) -> None:
+        pausing.point()
+        if given and given[0].requires_grad and given[0].is_cpu:  # A GPU's way back runs on another thread.
+            given[0].register_hook(lambda _: pausing.point())
+
+    layer.register_forward_pre_hook(pause)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """transformers reports at length on keys of these pinned files that it has no use for."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

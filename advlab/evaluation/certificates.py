@@ -1,0 +1,46 @@
+"""What interval bounds prove about a network."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from advlab import pausing
+from advlab.networks import intervals
+from advlab.networks.base import Network
+
+
+def proved_up_to(network: Network, pixels: Tensor, labels: Tensor, epsilons: Sequence[float]) -> list[float] | None:
+    """For each picture, the largest of these rising ε at which its label provably wins, or else 0."""
+    proved, rows = [0.0] * len(pixels), list(range(len(pixels)))
+    for epsilon in pausing.between(epsilons):
+        if (bounds := network.bounds(pixels[rows] / 255, epsilon)) is None:
+            return None
+        rows = [row for row, holds in zip(rows, bounds.proves(labels[rows]).tolist(), strict=True) if holds]
+        for row in rows:
+            proved[row] = epsilon
+        if not rows:
+            break
+    return proved
+
+
+class Widening(NamedTuple):
+    widths: dict[str, float]  # The mean of high − low, in the pixels and after each layer with weights.
+    worst_lead: float  # Of any rival over the label.
+    proved: bool
+
+
+@torch.no_grad()
+def widening(network: Network, image: Image.Image, label: int, epsilon: float) -> Widening:
+    """For one of the catalogue's digit networks, which are plain sequences of layers."""
+    bounds = intervals.within(network.pixels(image).cpu() / 255, epsilon)
+    widths = [2 * float(bounds.radius.mean())]
+    for layer in network.stock_module().children():
+        bounds = layer(bounds)
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            widths.append(2 * float(bounds.radius.mean()))
+    names, labels = ["Pixels", "Conv. 1", "Conv. 2", "Dense", "Logits"], torch.tensor([label])
+    lead = float(bounds.worst_leads(labels)[0, torch.arange(network.classes) != label].max())
+    return Widening(dict(zip(names, widths, strict=True)), lead, bool(bounds.proves(labels)))

@@ -1,0 +1,1 @@
+"""The chapters on today's models."""
