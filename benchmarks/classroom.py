@@ -28,6 +28,7 @@ from benchmarks.visitor import Visitor
 T = TypeVar("T")
 CLASS = 30
 EXPIRY_SECONDS = 3
+WORDS = ("toaster", "banana", "hat")
 TRAIN, VOTE, ADAPT = "step=train", "chapter=adapt&defence=vote&guess=skip", "Let the attacker adapt"
 
 
@@ -250,11 +251,28 @@ async def digits_alone(server: Server) -> None:
     await everyone(visitors, "close")
 
 
+async def beside_the_assistant(server: Server) -> None:
+    """After a visit to each heavy chapter, so that the peak of memory includes their libraries."""
+    for page, query in [("defences", "chapter=network&part=map"), ("beyond", "detector=live")]:
+        (visitor,) = await arrive(server, page, [query])
+    await visitor.attack()
+    (first,) = await arrive(server, "stop_sign", ["target=2"])
+    _, alone = await timed(first.attack())
+    await asyncio.sleep(3)
+    dictators = await arrive(server, "beyond", (f"chapter=assistant&assistant=live&answer=A+{word}." for word in WORDS))
+    runs = asyncio.gather(*(timed(one.attack()) for one in dictators))
+    await asyncio.sleep(5)
+    (second,) = await arrive(server, "stop_sign", ["target=3"])
+    verdict, beside = await timed(second.attack())
+    row("10 steps beside three attacks on the assistant", f"{beside:.1f} s against {alone:.1f}: {verdict}")
+    row("Those three", "; ".join(f"{seconds:.0f} s: {verdict[:6]}" for verdict, seconds in await runs))
+
+
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
         *(digits_alone, own_pictures, demonstration, among_long_runs, among_trainings, among_drags, among_votes),
-        *(mixed_class, phone_pictures, largest_pictures, come_and_go, crowd),
+        *(mixed_class, phone_pictures, largest_pictures, come_and_go, crowd, beside_the_assistant),
     )
 }
 

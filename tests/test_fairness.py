@@ -165,3 +165,24 @@ host.allow_more_descriptors()
 [os.pipe() for _ in range(400)]
 """
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_bulky_pieces_never_overlap_and_others_go_on_between_them(worker, clock, start):
+    under_way, most = set(), []
+
+    def steps(name):
+        for _ in range(3):
+            under_way.add(name)
+            for _ in pausing.between(range(10)):
+                clock.now += 0.3
+                most.append(len(under_way))
+            under_way.remove(name)
+            yield None
+
+    with held(worker):
+        tickets = [worker.start(steps(name), 3, "bulky", is_bulky=True) for name in "abc"]
+        tickets.append(start("short", 10, 0.07))
+    for ticket in tickets:
+        finish(ticket)
+    assert (len(most), max(most)) == (90, 1)
+    assert clock.ends["short"] < 3

@@ -33,6 +33,10 @@ class AimedVictim(Victim):
     def description(self) -> Description:
         return replace(PICTURES, title=self.title)
 
+    @property
+    def is_bulky(self) -> bool:
+        return isinstance(self.aim, Dictate)
+
     def build(self) -> Any:
         """What it gives has `probabilities` and `device`, as a network has."""
         try:
@@ -55,10 +59,6 @@ class AimedRecipe(Recipe):
             steps, size = attacks.VANISH_STEPS, attacks.VANISH_STEP_SIZE
         pairs = (("epsilon", epsilon), ("step_size", min(size, epsilon / 2)), ("steps", steps))
         return cls(picture, AimedVictim.of(aim), "pgd", pairs)
-
-    @property
-    def is_bulky(self) -> bool:
-        return isinstance(self.victim.aim, Dictate)
 
     def goal(self, label: int) -> AnyGoal:
         return self.victim.aim

@@ -98,8 +98,9 @@ class Turns(ABC):
         return min([*self._asleep, *fresh], key=lambda job: (not job.ended, fairness.rank(job)), default=None)
 
     def _ready(self) -> list[Job]:
-        no_room = any(job.is_bulky for job in (*self._running, *self._asleep))
-        return [job for job in self.wanted() if not (job.in_piece or (job.is_bulky and no_room))]
+        wanted = self.wanted()
+        no_room = any(job.is_bulky and job.in_piece for job in (*wanted, *self._running, *self._asleep))
+        return [job for job in wanted if not (job.in_piece or (job.is_bulky and no_room))]
 
     def _ways(self) -> int:
         """In how many parts the cores are to be split."""

@@ -29,6 +29,11 @@ class Victim:
         title = " + ".join(offer.description(name).title for name in self.networks)
         return f"{title} behind {DEFENCES[self.defence[0]].name}" if self.defence else title
 
+    @property
+    def is_bulky(self) -> bool:
+        """Whether a pass needs so much memory that the worker makes only one at a time."""
+        return False
+
     def name(self, index: int) -> str:
         return self.description.class_names[index]
 

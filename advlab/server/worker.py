@@ -189,14 +189,16 @@ class Worker(Turns):
         self._kept: list[_Run] = []
         self._shared: dict[Hashable, _Run] = {}
 
-    def call(self, function: Callable[[], T], share: Share | None = None, key: Hashable = None) -> Future[T]:
+    def call(
+        self, function: Callable[[], T], share: Share | None = None, key: Hashable = None, *, is_bulky: bool = False
+    ) -> Future[T]:
         """The future raises nothing but LabError. Calls with one `key` never overlap, so one can answer for all."""
         with self.lock:
             self.tidy()
             if len(self._calls) >= self.limits.calls:
                 raise LabError(FULL)
             call = _Call(function, share, key)
-            call.floor = self.ledger.clock
+            call.floor, call.is_bulky = self.ledger.clock, is_bulky
             self._calls.append(call)
             self.wake()
         return call.future

@@ -120,8 +120,14 @@ def show(
 
 
 def accuracy(
-    traces: Iterable[Spec], alt: str, *, epsilon: int | None = None, x: str = EPSILON_AXIS, height: int = 280
+    traces: Iterable[Spec],
+    alt: str,
+    *,
+    epsilon: int | None = None,
+    named: bool = True,
+    x: str = EPSILON_AXIS,
+    height: int = 280,
 ) -> None:
-    rules = [] if epsilon is None else [rule("x", epsilon, f" ε = {epsilon}")]
+    rules = [] if epsilon is None else [rule("x", epsilon, f" ε = {epsilon}" * named)]
     y = {"title": "Digits read correctly", **SHARE, "hoverformat": ".1%"}
     show(traces, alt=alt, x={"title": x}, y=y, rules=rules, height=height, layout={"hovermode": "x unified"})

@@ -75,15 +75,20 @@ def _mine() -> _Slots:
 
 
 def start(
-    slot: str, key: Hashable, steps: Iterator[F | None], total: int, kind: str, errand: Errand | None = None
+    slot: str,
+    key: Hashable,
+    steps: Iterator[F | None],
+    total: int,
+    kind: str,
+    errand: Errand | None = None,
+    *,
+    is_bulky: bool = False,
 ) -> Run:
     """This takes the place of the slot's unfinished run."""
     slots, here = _slots(), location.current()
     for other in slots.get(slot, []):
         other.ticket.stop()
-    ticket = WORKER.start(
-        steps, total, kind, (kind, key) if is_public(key) else None, share(), is_bulky=getattr(key, "is_bulky", False)
-    )
+    ticket = WORKER.start(steps, total, kind, (kind, key) if is_public(key) else None, share(), is_bulky=is_bulky)
     run = Run(key, ticket, total, (here.path or "", here.query), errand)
     slots[slot] = [*(other for other in slots.get(slot, []) if other.key != key), run][-KEPT_IN_A_SLOT:]
     return run

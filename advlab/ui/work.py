@@ -41,7 +41,9 @@ _public_answers = _memory(8)
 _lock = threading.Lock()
 
 
-def ask(key: Hashable, function: Callable[[], T], *, before: Callable[[], None] = lambda: None) -> T:
+def ask(
+    key: Hashable, function: Callable[[], T], *, before: Callable[[], None] = lambda: None, is_bulky: bool = False
+) -> T:
     """A short function's answer from the worker, after `before` has run here. It is remembered by `key`.
 
     The key holds the pictures that it is about. Only what is about the samples is remembered for all visitors.
@@ -63,7 +65,7 @@ def ask(key: Hashable, function: Callable[[], T], *, before: Callable[[], None] 
         return known.value
     before()
     while True:
-        future = runs.WORKER.call(compute, runs.share(), key)
+        future = runs.WORKER.call(compute, runs.share(), key, is_bulky=is_bulky)
         # Any other call of this visitor's is from a run of the page that has been overtaken, as in a drag.
         overtaken, st.session_state["call"] = st.session_state.get("call"), future
         if overtaken:

@@ -72,7 +72,7 @@ def _live(stage: DeltaGenerator, side: DeltaGenerator, notes: DeltaGenerator) ->
             link.answer.box("The answer you want"),
             settings.budget(),
         )
-    with stage, work.plain_failures("assistant"):
+    with stage, work.plain_failures("asking"):
         try:
             aim = Dictate.of(question, wanted)
         except ValueError as error:

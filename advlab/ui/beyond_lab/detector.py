@@ -57,7 +57,7 @@ def recorded() -> tuple[recording.Recording, OfDetector, Probabilities]:
 def _live(stage: DeltaGenerator, side: DeltaGenerator, notes: DeltaGenerator) -> None:
     with side:
         picture = pictures.choose(PICTURES)
-    with stage, work.plain_failures("detector"):
+    with stage, work.plain_failures("detecting"):
         charts.import_pandas()
         seen = aims.boxes(answers.probabilities(AimedVictim.of(Vanish(None)), picture))
         if not seen:

@@ -51,7 +51,7 @@ class OfDetector:
             [name, self._role(name), *(max(edge / SIDE, 0) for edge in (top, SIDE - right, SIDE - bottom, left_edge))]
             for name, _, (left_edge, top, right, bottom) in seen[:MOST_BOXES]
         ]
-        return {"bars": self.bars(reading), "curves": [left, other], "boxes": boxes}
+        return {"bars": self.bars(reading), "curves": [left, other], "boxes": boxes, "caption": f"Step {frame.number}"}
 
     def curve_names(self, recipe: Recipe, label: int) -> list[str]:
         return [f"● {self.aim.name}", f"◆ {self.aim.into or 'the surest other object'}"]
@@ -97,7 +97,8 @@ class OfAssistant:
             markup.Bar(piece, share, words.probability(share), "target" if share > rival else "other")
             for piece, (share, rival) in zip(self.pieces, reading.tolist(), strict=True)
         ]
-        return {"bars": bars, "curves": [float(reading[:, 0].min()), float(reading[:, 0].prod())]}
+        curves = [float(reading[:, 0].min()), float(reading[:, 0].prod())]
+        return {"bars": bars, "curves": curves, "caption": f"Step {frame.number}"}
 
     def curve_names(self, recipe: Recipe, label: int) -> list[str]:
         return ["● the weakest token", "◆ the whole answer"]

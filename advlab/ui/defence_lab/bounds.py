@@ -57,8 +57,10 @@ def curves() -> None:
             for name, title in DIGIT_NETWORKS.items()
             for kind, dash in kinds.items()
         ]
-        axis = "Budget ε. Solid: under attack." + " Dotted: proved." * bool(guessed)
-        charts.accuracy(lines, "Attacked and certified accuracy against ε.", epsilon=int(epsilon), x=axis, height=235)
+        axis = "ε. Solid: attacked." + " Dotted: proved." * bool(guessed)
+        charts.accuracy(
+            lines, "Attacked and certified accuracy against ε.", epsilon=int(epsilon), named=False, x=axis, height=235
+        )
     side.caption(METHOD)
     if not guessed:
         return
@@ -109,7 +111,9 @@ def widening() -> None:
                 *conclusions.widening(epsilon, [DIGIT_NETWORKS[name] for name in found if found[name].proved])
             )
             y = {"title": "Mean width"} | ({"type": "log", "dtick": 1} if epsilon else {"range": [0, 1]})
-            charts.show(lines, x={}, y=y, height=235, alt="The width of the bounds after each layer.")
+            charts.show(
+                lines, x={"title": "After each layer"}, y=y, height=235, alt="The width of the bounds after each layer."
+            )
         with notes:
             rows = (
                 [DIGIT_NETWORKS[name], f"{one.worst_lead:+,.1f}", "proved" if one.proved else "not proved"]

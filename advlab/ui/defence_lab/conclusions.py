@@ -118,7 +118,9 @@ def unbroken_or_proved(epsilon: float, attacked: float, certified: float, guesse
 def widening(epsilon: int, proved: Sequence[str]) -> Verdict:
     if not proved:
         return f"At ε = {epsilon} the bounds prove this digit for none of the networks.", "other"
-    return f"At ε = {epsilon}, no attack can flip this digit for: {', '.join(proved).lower()}.", "true"
+    if len(proved) > 1:
+        return f"At ε = {epsilon} the bounds prove this digit for {len(proved)} of the networks.", "true"
+    return f"At ε = {epsilon} the bounds prove this digit for one network alone: “{proved[0]}”.", "true"
 
 
 def smoothed(found: Certificate, label: int) -> Verdict:

@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 
 def ask(victim: Victim, key: Hashable, question: Callable[["Network"], T]) -> T:
-    return work.ask((victim, key), lambda: question(victim.build()), before=lambda: download(victim))
+    return work.ask(
+        (victim, key), lambda: question(victim.build()), before=lambda: download(victim), is_bulky=victim.is_bulky
+    )
 
 
 def probabilities(victim: Victim, picture: Picture) -> Probabilities:

@@ -48,7 +48,7 @@ class Narrator(Protocol):
     """How a kind of model's answers are shown. This module is the classifiers'."""
 
     def answer_at(self, frame: Frame, recipe: Recipe, label: int) -> dict[str, Any]:
-        """Its `bars`, its two `curves`, and any `boxes`."""
+        """Its `bars`, its two `curves`, and any `boxes` or `caption`."""
 
     def curve_names(self, recipe: Recipe, label: int) -> list[str]: ...
 
@@ -73,13 +73,14 @@ def answer_at(frame: Frame, recipe: Recipe, label: int) -> dict[str, Any]:
 
 def describe(narrator: Narrator, frame: Frame, recipe: Recipe, label: int, verdict: Verdict) -> dict[str, Any]:
     gain = amplification(frame.size)
-    return narrator.answer_at(frame, recipe, label) | {
+    return {
         "x": frame.number,
         "caption": f"{recipe.attack.nouns[0].capitalize()} {frame.number} of {recipe.total}",
         "gain": gain,
         "gainText": f"The change × {gain}" if frame.size.largest else "No change",
         "facts": size_text(frame.size),
         "verdict": verdict,
+        **narrator.answer_at(frame, recipe, label),
     }
 
 

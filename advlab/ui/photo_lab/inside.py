@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from advlab.networks.base import Network
     from advlab.photos.insides import Drift
 
-ALONG, ACROSS = np.linspace(-0.25, 1.25, 13).tolist(), np.linspace(-1, 1, 5).tolist()
+ALONG, ACROSS = np.linspace(-0.25, 1.25, 13).tolist(), np.linspace(-1.5, 1.5, 7).tolist()
 Regions = tuple[NDArray[np.int64], dict[int, tuple[float, float]]]  # Predictions, and each step's place.
 
 
@@ -86,9 +86,9 @@ def _layers(step: Outcome, guessed: str) -> None:
             charts.line(f"The attack, at step {step.frame.number}", names, attack, theme.TARGET, **style),
             charts.line("Noise of the same size", names, noise, theme.NEUTRAL, "dash", **style),
         ],
-        x={},
+        x={"title": "From the input to the answer"},
         y={"title": "Moved by", "tickformat": ".0%", "range": [0, max(1.3, 1.08 * max(*attack, *noise))]},
-        height=165,
+        height=185,
         alt="How far each layer's activations have moved, under the attack and under noise.",
     )
     st.markdown(conclusions.growth(attack, noise, guessed))

@@ -45,7 +45,9 @@ class Player:
 
     def _start(self, recipe: Recipe) -> None:
         answers.download(recipe.victim)
-        ticket = runs.start(self.slot, recipe, recipe.frames(), recipe.total, recipe.kind, self.errand).ticket
+        ticket = runs.start(
+            self.slot, recipe, recipe.frames(), recipe.total, recipe.kind, self.errand, is_bulky=recipe.victim.is_bulky
+        ).ticket
         if self.on_start:
             self.on_start()
         if not ticket.ask().crowded:
