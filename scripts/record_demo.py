@@ -21,18 +21,20 @@ if __name__ == "__main__":
                 move = "(slider, at) => { slider.value = at; slider.oninput(); slider.onchange(); }"
                 page.locator(".transport input").evaluate(move, at)
                 settle(page)
-                shoot(2500 if at == positions[-1] else 400)
+                shoot(2500 if at in (0, positions[-1]) else 400)
 
-        page.goto(f"{server.url}/stop_sign")
+        page.goto(f"{server.url}/stop_sign?projector=1")
         settle(page, 1000)
         shoot(1800)
         page.get_by_role("button", name="Attack").click()
         page.get_by_text("Fooled").wait_for()
         page.mouse.move(0, 0)
         scrub(range(1, 11))
-        page.goto(f"{server.url}/digits?epsilon=0")
-        settle(page, 1000)
-        scrub(range(0, 17, 4))
+        for chapter in ("detector", "assistant"):
+            page.goto(f"{server.url}/beyond?chapter={chapter}")
+            page.get_by_text("Fooled").wait_for()
+            settle(page, 1000)
+            scrub(range(int(page.locator(".transport input").get_attribute("max")) + 1))
 
     (first, *rest), pauses = zip(*shots, strict=True)
     first.save(ROOT / "docs/demo.webp", save_all=True, append_images=rest, duration=pauses, loop=0, quality=80)
