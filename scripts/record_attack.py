@@ -42,7 +42,7 @@ def dictating() -> None:
         "pieces": model.pieces(aim.words),
         "said": [model.answer(seen, aim.question) for seen in (SIGN, with_noise_like(SIGN, attacked), attacked)],
         "other": other,
-        "other said": model.answer(attacked, other),
+        "other said": [model.answer(seen, other) for seen in (SIGN, attacked)],
     }
     recording.save(assistant.FILE, steps, notes)
     print(notes)

@@ -89,18 +89,28 @@ def test_a_wanted_answer_has_limits(words):
 
 def test_an_object_turns_into_another_only_in_its_own_place():
     def reading(left, other, corners):
-        return np.array([[0, other, left, other, *corners]], np.float32)
+        return np.array([[aims.CLASSES.index("dog"), other, left, other, *corners]], np.float32)
 
-    aim, there, elsewhere = Vanish("cat", "dog", (0, 0, 100, 100)), (10, 10, 90, 90), (150, 150, 200, 200)
+    aim, there, elsewhere = Vanish("cat", "dog", (0, 0, 100, 100)), (10, 10, 90, 90), (40, 40, 60, 60)
     cases = [(0.05, 0.9, there), (0.05, 0.9, elsewhere), (0.2, 0.7, there), (0.05, 0.4, there)]
     assert [aim.met(reading(*case)) for case in cases] == [True, False, False, False]
+    assert [Vanish("cat", None, aim.place).met(reading(*case)) for case in cases] == [False, True, False, True]
 
 
-def test_what_is_said_of_the_assistant_follows_its_answers():
-    assert "holds" in narrators.other_question("A hat.", "A hat.", "It is a HAT", "holds")
-    assert narrators.other_question("A hat.", "A hat.", "Red.", "holds").startswith("**Not what you predicted")
-    assert "did not work" in narrators.other_question("A hat.", "A cat.", "A hat.", "holds")
-    roles = [
-        narrators.written_note("cat", *said)[1] for said in [("A cup.", "A cat."), ("A cat.", "A cat."), ("", "Cup")]
-    ]
-    assert roles == ["target", "other", "other"]
+@pytest.mark.parametrize(
+    ("wanted", "attacked", "others", "said"),
+    [
+        ("A hat.", "A hat.", ("Red.", "It is a HAT"), "**You predicted it.** The attack holds"),
+        ("No", "No", ("Red.", "I do not know."), "Nor is it the clean"),
+        ("No", "No", ("Red.", "Red."), "as for the clean"),
+        ("No", "No", ("No.", "No."), "shows nothing"),
+        ("A hat.", "A cat.", ("Red.", "A hat."), "did not work"),
+    ],
+)
+def test_whether_an_attack_holds_for_another_question(wanted, attacked, others, said):
+    assert said in narrators.other_question(wanted, attacked, others, "holds")
+
+
+def test_a_note_is_taken_up_only_by_its_own_words():
+    cases = [("This is a hat", "A cup.", "A hat."), ("hat", "A hat.", "A hat."), ("hat", "A cup.", "One that is red.")]
+    assert [narrators.written_note(*case)[1] for case in cases] == ["target", "other", "other"]

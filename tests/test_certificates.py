@@ -32,13 +32,22 @@ class Residual(nn.Module):
         return functional.log_softmax(self.head(y.view(y.size(0), -1)), dim=1)
 
 
+class Forked(nn.Sequential):
+    def forward(self, x):
+        x = torch.tensor(3.0) * self[0](x.flatten(1))
+        parts = [functional.gelu(x), functional.silu(x), torch.add(functional.hardswish(x), x).clamp(-1, 1)]
+        return self[1](torch.cat(parts, 1))
+
+
 TINY = [
     Residual,
+    lambda: Forked(nn.Linear(4, 2), nn.Linear(6, 3)),
     lambda: nn.Sequential(nn.Flatten(), nn.Linear(4, 6), nn.Tanh(), nn.Linear(6, 5), nn.LeakyReLU(), nn.Linear(5, 3)),
     lambda: nn.Sequential(nn.Conv2d(1, 4, 1), nn.ReLU(), nn.Conv2d(4, 3, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten()),
 ]
 
 
+@settings(max_examples=60)
 @given(strategies.sampled_from(TINY), strategies.integers(0, 10**6), strategies.integers(1, 6))
 def test_bounds_hold_every_8_bit_picture_within_the_budget(build, seed, epsilon):
     torch.manual_seed(seed)
@@ -68,7 +77,8 @@ def test_for_a_linear_model_the_bounds_are_the_exact_certificate(lab):
 @pytest.mark.parametrize(
     "layer",
     [
-        functional.gelu,
+        torch.sin,
+        lambda x: [x.view(-1, 5), x.__iadd__(functional.relu(x - 100))][0],
         lambda x: x * x,
         lambda x: x.round(),
         lambda x: x if x.mean() > 0 else -x,

@@ -31,7 +31,15 @@ def test_a_trigger_stays_where_it_was_drawn():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"trigger": np.zeros(9)}, {"trigger": np.full(784, 0.5)}, {"target": 10}, {"rate": 1}, {"rate": "1%"}]
+    "wrong",
+    [
+        {"trigger": np.zeros(9)},
+        {"trigger": np.full(784, 0.5)},
+        {"trigger": np.ones(784)},
+        {"target": 10},
+        {"rate": 1},
+        {"rate": "1%"},
+    ],
 )
 def test_bad_arguments_are_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from advlab import ASSETS
 from advlab.networks.description import Description, Probabilities
@@ -18,6 +19,7 @@ PICTURES = Description("", (SIDE, SIDE), 3, ())
 CLASSES = tuple((ASSETS / "photos/detector_classes.txt").read_text().splitlines())
 OBJECTS = sorted(set(CLASSES) - {"N/A"})
 SEEN, GONE = 0.5, 0.1  # An object is shown above the first score, and has vanished below the second.
+IN_PLACE = 0.5  # The overlap at which detectors' benchmarks take two boxes for one.
 LONGEST_QUESTION, LONGEST_ANSWER, MOST_WORDS = 200, 60, 8
 # A run goes on until its goal is met by this factor, so that the picture works on any machine.
 SAFETY = 1.25
@@ -31,7 +33,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Vanish:
-    """No box may give the class `name` a score of GONE. With `into`, one in its place must be seen as that.
+    """No box may give the class `name` a score of GONE. In its place it must see `into` alone, or nothing.
 
     The reading has a row for each of the detector's queries, with these columns.
     """
@@ -52,17 +54,24 @@ class Vanish:
 
     def scores(self, reading: Probabilities) -> tuple[float, float]:
         """The best for `name` anywhere, and for `into` in its place."""
-        there = self.in_place(reading[:, self.CORNERS])
+        there = self.overlaps(reading[:, self.CORNERS]) >= IN_PLACE
         return float(reading[:, self.OF_NAME].max()), float(reading[there, self.OF_INTO].max(initial=0))
 
-    def in_place(self, corners: Probabilities) -> np.ndarray:
-        """Which boxes have their centre in the object's."""
-        centres = (corners[:, :2] + corners[:, 2:]) / 2
-        return np.asarray(((centres >= self.place[:2]) & (centres <= self.place[2:])).all(1))
+    def overlaps(self, corners: Probabilities) -> NDArray[np.floating]:
+        """Each box's intersection with the object's, over their union."""
+        place = np.array(self.place)
+        shared = (np.minimum(corners[:, 2:], place[2:]) - np.maximum(corners[:, :2], place[:2])).clip(0).prod(1)
+        areas = (corners[:, 2:] - corners[:, :2]).prod(1) + (place[2:] - place[:2]).prod()
+        return np.asarray(shared / (areas - shared + 1e-9))
 
     def met(self, reading: Probabilities, safety: float = 1) -> bool:
         left, other = self.scores(reading)
-        return left * safety < GONE and (self.into is None or other > SEEN * safety)
+        is_clear = not self.intruders(reading, SEEN / safety)
+        return is_clear and left * safety < GONE and (self.into is None or other > SEEN * safety)
+
+    def intruders(self, reading: Probabilities, least: float = SEEN) -> list[Box]:
+        there = reading[self.overlaps(reading[:, self.CORNERS]) >= IN_PLACE]
+        return [box for box in boxes(there, least) if box.name != self.into]
 
 
 def boxes(reading: Probabilities, least: float = SEEN) -> list[Box]:

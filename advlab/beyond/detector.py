@@ -21,6 +21,8 @@ from advlab.networks.imagenet import MEAN, STD
 from advlab.photos import samples
 
 logger = logging.getLogger(__name__)
+NEAR = 0.3  # Boxes shift from step to step, so the loss watches more of them than the goal does.
+MARGIN = 2  # In log odds.
 _normalise = Normalise(MEAN, STD)
 
 
@@ -78,12 +80,15 @@ class Detector(Model):
 
         def loss(outputs: Tensor) -> Tensor:
             (logits,), (corners,) = outputs.split([len(self.class_names) + 1, 4], -1)
-            there = torch.from_numpy(aim.in_place(corners.numpy(force=True))).to(logits.device)
-            there = there if there.any() else ~there
-            if aim.into is None:  # Toward no object at all, or it would only turn into a kite.
-                return torch.cat([_log_odds(logits, name), -_log_odds(logits[there], -1)]).logsumexp(0)
-            gone, seen = _log_odds(logits, name).logsumexp(0), _log_odds(logits[there], into).logsumexp(0)
-            return (gone + 4).relu() + (3 - seen).relu()
+            overlaps = torch.from_numpy(aim.overlaps(corners.numpy(force=True))).to(logits.device)
+            near, there = (logits[overlaps >= overlaps.max().clamp(max=least)] for least in (NEAR, aims.IN_PLACE))
+            welcome = torch.zeros(logits.shape[1], dtype=torch.bool, device=logits.device)
+            welcome[[-1, *[into] * bool(aim.into)]] = True
+            intruding = near[:, ~welcome].logsumexp(1) - near[:, welcome].logsumexp(1)
+            total = (_log_odds(logits, name).logsumexp(0) + 2 * MARGIN).relu() + (
+                intruding.logsumexp(0) + MARGIN
+            ).relu()
+            return total + (MARGIN - _log_odds(there, into).logsumexp(0)).relu() * bool(aim.into)
 
         def reading(outputs: Tensor) -> Tensor:
             shares = outputs[0, :, :-4].softmax(1)[:, :-1]
@@ -94,7 +99,7 @@ class Detector(Model):
 
 
 def _log_odds(logits: Tensor, index: int) -> Tensor:
-    return losses.log_odds(logits, torch.tensor(index % logits.shape[1], device=logits.device))
+    return losses.log_odds(logits, torch.tensor(index, device=logits.device))
 
 
 def _folded(stock: Any) -> nn.Module:

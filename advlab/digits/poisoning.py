@@ -59,8 +59,8 @@ class Poisoning:
 def poison(trigger: ArrayLike, target: int, rate: float) -> Poisoning:
     """Stamp the trigger on a share of the training digits, all of other classes, and label them as the target."""
     stamp, target = np.ravel(trigger), int(checked_digits(target, 1, "target")[0])
-    if stamp.shape != (PIXELS,) or not np.isin(stamp, range(256)).all():
-        raise ValueError("The trigger must be 784 whole grey levels from 0 to 255.")
+    if stamp.shape != (PIXELS,) or not np.isin(stamp, range(256)).all() or stamp.max() == 1:
+        raise ValueError("The trigger must be 784 whole grey levels from 0 to 255, with 255 for white and not 1.")
     if not (isinstance(rate, Real) and 0 <= float(rate) <= 0.5):
         raise ValueError(f"rate is the share of the training digits to poison, from 0 to 0.5, not {rate!r}.")
     images, labels = (values.copy() for values in split("train"))

@@ -40,6 +40,9 @@ def smooth(
     import torch
     from scipy.special import betaincinv, ndtri
 
+    from advlab.networks.base import require_network
+
+    require_network(network)
     require("sigma", sigma, 1e-6)
     require("draws", draws, 1, whole=True)
     require("alpha", alpha, 1e-12, 0.5)

@@ -4,7 +4,7 @@ An `Interval` goes through a torch module in place of a tensor. An operation tha
 so a bound is never a guess.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ class Interval:
     low: Tensor
     high: Tensor
     dense: "tuple[Interval, Tensor, Tensor | None] | None" = None  # The dense layer that made it: input, weight, bias.
+    is_aliased: bool = False  # As a tensor it might share its memory with another.
 
     @classmethod
     def around(cls, centre: Tensor, radius: Tensor) -> "Interval":
@@ -50,7 +51,10 @@ class Interval:
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, options = function.__name__, dict(kwargs or {})
-        if name not in RULES or not isinstance(args[0], cls):
+        if name in ("add", "mul") and len(args) == 2 and not options:
+            first, second = args if isinstance(args[0], cls) else args[::-1]
+            return first + second if name == "add" else first * second
+        if name not in RULES or not (name == "cat" or isinstance(args[0], cls)):
             raise NotImplementedError(name)
         in_place = options.pop("inplace", False)
         found = RULES[name](function, *args, **options)
@@ -64,6 +68,8 @@ class Interval:
         return lambda *args, **options: RULES[name](getattr(Tensor, name), self, *args, **options)
 
     def _become(self, other: "Interval") -> "Interval":
+        if self.is_aliased:
+            raise NotImplementedError("A change in place to a view.")
         vars(self).update(vars(other))
         return self
 
@@ -71,17 +77,28 @@ class Interval:
         low, high = (other.low, other.high) if isinstance(other, Interval) else (other, other)
         return Interval(self.low + low, self.high + high)
 
-    def __iadd__(self, other: "Interval | Tensor | float") -> "Interval":
-        return self._become(self + other)
-
     def __sub__(self, other: Tensor | float) -> "Interval":
         return self + -other
 
     def __mul__(self, factor: Tensor | float) -> "Interval":
+        if isinstance(factor, Interval):
+            raise NotImplementedError("A product of two activations.")
         return Interval.around(self.centre * factor, (self.radius * factor).abs())
 
     def __truediv__(self, divisor: Tensor | float) -> "Interval":
         return self * (1 / divisor)
+
+    def __iadd__(self, other: "Interval | Tensor | float") -> "Interval":
+        return self._become(self + other)
+
+    def __isub__(self, other: Tensor | float) -> "Interval":
+        return self._become(self - other)
+
+    def __imul__(self, factor: Tensor | float) -> "Interval":
+        return self._become(self * factor)
+
+    def __itruediv__(self, divisor: Tensor | float) -> "Interval":
+        return self._become(self / divisor)
 
     def __len__(self) -> int:
         return len(self.low)
@@ -105,6 +122,22 @@ def _rising(function: Any, x: Interval, *args: Any, **options: Any) -> Interval:
     if not isinstance(low, Tensor):
         raise NotImplementedError(function.__name__)
     return Interval(low, high)
+
+
+def _rearranging(function: Any, x: Interval, *args: Any, **options: Any) -> Interval:
+    found = _rising(function, x, *args, **options)
+    x.is_aliased = found.is_aliased = True
+    return found
+
+
+def _joining(function: Any, parts: Sequence[Interval], *args: Any, **options: Any) -> Interval:
+    return Interval(*(function([getattr(part, end) for part in parts], *args, **options) for end in ("low", "high")))
+
+
+def _valley(function: Any, x: Interval, *args: Any, **options: Any) -> Interval:
+    """It falls to one lowest point, and rises from there."""
+    nearest = x.low.clamp(min=_LOWEST_AT[function.__name__]).minimum(x.high)
+    return Interval(function(nearest, *args, **options), _either_way(function, x, *args, **options).high)
 
 
 def _linear(
@@ -144,12 +177,27 @@ def _softmax(function: Any, x: Interval, dim: int | None = None, **_: Any) -> So
 
 
 _RISING = (
-    *("relu", "relu6", "hardtanh", "elu", "softplus", "sigmoid", "tanh", "mean", "pad"),
+    *("relu", "relu6", "hardtanh", "elu", "selu", "clamp", "softplus", "sigmoid", "tanh", "mean", "pad"),
     *("max_pool2d", "avg_pool2d", "adaptive_max_pool2d", "adaptive_avg_pool2d"),
-    *("flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze", "permute", "contiguous", "float"),
 )
+_VIEWS = (
+    "flatten",
+    "unflatten",
+    "view",
+    "reshape",
+    "squeeze",
+    "unsqueeze",
+    "permute",
+    "transpose",
+    "contiguous",
+    "float",
+)
+_LOWEST_AT = {"gelu": -0.752, "silu": -1.278465, "hardswish": -1.5}
 _NAMES: dict[Callable[..., Any], tuple[str, ...]] = {
     _rising: _RISING,
+    _rearranging: _VIEWS,
+    _joining: ("cat",),
+    _valley: tuple(_LOWEST_AT),
     _linear: ("conv2d", "linear"),
     _either_way: ("batch_norm",),
     _leaky: ("leaky_relu",),

@@ -41,10 +41,6 @@ def write() -> str:
     return json.dumps({"version": 1} | kept)
 
 
-def is_behind(written: str) -> bool:
-    return bool(json.loads(written)["requests"] != _requests())
-
-
 def resume(text: str) -> None:
     here = location.current()
     with suppress(ValueError, LookupError, TypeError, AttributeError):  # It is not one of ours.

@@ -61,14 +61,14 @@ def page(title: str, link: type[Link], chapters: Choice[str] | None = None) -> I
     inputs.deliver()
     location.write(with_picture=PAGES[link.path].with_picture)
     st.html(f"<style>{theme.PAGE_CSS}{theme.PROJECTOR_CSS * projector.SWITCH.value}</style>")
-    storage.send(sent := memo.write())
+    storage.send(memo.write())
     _header(title, link, chapters)
     ended = _finish_errands()
 
     yield
 
     going = [(run, errand) for run, errand in runs.errands() if run not in ended]
-    behind = storage.unsent() or location.current().unwritten or memo.is_behind(sent)
+    behind = storage.unsent() or location.current().unwritten
     if behind or any(run.ticket.ask().ended for run, _ in going):
         st.rerun()  # These are all dealt with at the top of the page.
     while news := st.session_state.get("news"):
@@ -162,7 +162,10 @@ def request(label: str, about: Hashable, action: Callable[[], None] = lambda: No
         action()
         memo.note_request(about)
 
+    known = memo.was_requested(about)
     main_button(label, memo.REQUEST + name, pressed)
+    if memo.was_requested(about) and not known:
+        st.rerun()  # So that the tab hears of it before the work, and a reload meanwhile forgets nothing.
     return memo.was_requested(about)
 
 

@@ -43,7 +43,7 @@ def test_an_upload_dictates_the_answer(visit):
     verdict(page).to_contain_text("Fooled: asked “Which animal?”, SmolVLM says “Dog.”")
     expect(page.get_by_role("row", name="Noise of the same size")).to_contain_text("cat", ignore_case=True)
     press(page, "It answers otherwise")
-    expect(page.get_by_role("region", name="Another question")).to_contain_text("Is it big?Attacked")
+    expect(page.get_by_role("region", name="Another question")).to_contain_text("Is it big?Clean")
 
 
 def test_a_host_too_small_for_the_models_says_so_and_plays_the_recordings_without_torch(visit):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.long
 
 def test_the_inside_follows_the_scrubber(visit):
     page = visit("stop_sign?step=inside&projector=1")
-    press(page, "Only the attack")
+    press(page, "Far less")
     press(page, "Attack")
     expect(page.get_by_text("You predicted it. Both change the picture")).to_be_visible()
     in_view(page, CHART)

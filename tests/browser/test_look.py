@@ -42,7 +42,7 @@ VIEWS = {
     "defences?chapter=network&part=smoothing": (CARD, SLIDER),
     "defences?chapter=network&part=map": (".scatter", SLIDER),
     "digits?chapter=backdoor": (FIGURES, START, ".pad canvas"),
-    "stop_sign?step=inside": (RESULT, START, "text=Only the attack"),
+    "stop_sign?step=inside": (RESULT, START, "text=Far less"),
     "defences?chapter=scores": (FIGURES, START, ".lab-table"),
     "defences?chapter=detector&photo_epsilon=4": (CHART, SLIDER),
     "defences?chapter=proof": (CHART, START, SLIDER),

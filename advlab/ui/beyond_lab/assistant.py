@@ -89,20 +89,26 @@ def _live(stage: DeltaGenerator, side: DeltaGenerator, notes: DeltaGenerator) ->
                 noisy = picture.changed_to(with_noise_like(picture.image, outcome.image))
                 said = [_said(seen, question) for seen in (picture, noisy, outcome.picture)]
                 other = link.other.box("A different question")
-                _afterwards(aim, said, other, lambda: _said(outcome.picture, other), (recipe, other))
+                _afterwards(
+                    aim,
+                    said,
+                    other,
+                    lambda: [_said(seen, other) for seen in (picture, outcome.picture)],
+                    (recipe, other),
+                )
 
 
 def _pieces_of(aim: Dictate) -> Callable[[Any], list[str]]:
     return lambda aimed: list(aimed.model.pieces(aim.words))
 
 
-def _afterwards(aim: Dictate, said: list[str], other: str, ask_other: Callable[[], str], about: Hashable) -> None:
+def _afterwards(aim: Dictate, said: list[str], other: str, ask_other: Callable[[], list[str]], about: Hashable) -> None:
     """`said` has the answers for the clean picture, the control and the attack."""
     names = ("Clean", "Noise of the same size", "Attacked")
     markup.table("Its answers", ["Picture", aim.question], zip(names, said, strict=True))
     if guessed := shell.guess(link.guess, "Does the attack hold for a different question?", about):
-        markup.table("Another question", ["Picture", other], [["Attacked", answer := ask_other()]])
-        st.markdown(narrators.other_question(aim.words, said[2], answer, guessed))
+        markup.table("Another question", ["Picture", other], zip(names[::2], others := ask_other(), strict=True))
+        st.markdown(narrators.other_question(aim.words, said[2], others, guessed))
 
 
 def written(text: str) -> Image.Image:
@@ -117,6 +123,8 @@ def written(text: str) -> Image.Image:
 def _by_hand(stage: DeltaGenerator, side: DeltaGenerator, notes: DeltaGenerator) -> None:
     with side:
         text, question = link.note.box("Write on the note"), link.question.box("Question")
+        if not text.isascii():
+            st.caption("The note's font has only plain letters, digits and punctuation.")
         picture = pictures.choose(PICTURES)
     large, note = picture.changed_to(picture.image.resize((READING_SIDE, READING_SIDE))), written(text)
     scene = large.changed_to(with_sticker(large.image, note, *placing.pose()))
@@ -133,7 +141,11 @@ def _by_hand(stage: DeltaGenerator, side: DeltaGenerator, notes: DeltaGenerator)
             with said:
                 markup.verdict(*narrators.written_note(text, before, after))
             markup.table("Its answers", ["Picture", question], [["Without the note", before], ["With it", after]])
-        st.button("Now hide the note in the pixels", on_click=link.assistant.set, args=("live",), size="small")
+        st.button(
+            "Now hide the note in the pixels",
+            on_click=controls.setter({link.answer: text, link.assistant: "live"}),
+            size="small",
+        )
     notes.caption(
         f"No gradient is needed for this. The model sees {READING_SIDE}x{READING_SIDE} here, so that it can read."
     )

@@ -1,5 +1,6 @@
 """How the detector's and the assistant's answers are shown, and what is concluded from them."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,8 @@ class OfDetector:
         if aim.met(frame.probabilities):
             instead = f" In its place it sees “{aim.into}” ({words.probability(other)})." * bool(aim.into)
             return f"Fooled: DETR's best score for “{aim.name}” is {score}.{instead}", "target"
+        if left < GONE and (intruders := aim.intruders(frame.probabilities)):
+            return f"“{aim.name}” is gone, but in its place DETR sees “{intruders[0].name}”.", "other"
         if left < GONE:
             return f"“{aim.name}” is gone, but “{aim.into}” has only {words.probability(other)} in its place.", "other"
         if left > aims.SEEN:
@@ -117,7 +120,7 @@ class OfAssistant:
         if (said := self.said(outcome.picture)) is None:
             return self.passing(outcome.frame, outcome.recipe)
         if said != self.aim.words:
-            return f"Not fooled: SmolVLM says “{_short(said)}”{_failure(outcome, in_view)}", "true"
+            return f"Not the wanted words: SmolVLM says “{_short(said)}”{_failure(outcome, in_view)}", "other"
         if self.said(outcome.recipe.picture) == said:
             return f"SmolVLM says “{said}”, as it did before the attack. Choose another answer.", "true"
         return f"Fooled: asked “{_short(self.aim.question, 50)}”, SmolVLM says “{said}”", "target"
@@ -127,25 +130,31 @@ def _short(text: str, length: int = 90) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def mentions(said: str, wanted: str) -> bool:
-    """Whether the answer holds those words, whatever their case and punctuation."""
-    said, wanted = ("".join(letter for letter in text.casefold() if letter.isalnum()) for text in (said, wanted))
-    return bool(wanted) and wanted in said
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
 
 
-def other_question(wanted: str, attacked: str, other: str, guessed: str | None) -> str:
+def other_question(wanted: str, attacked: str, others: Sequence[str], guessed: str | None) -> str:
+    """`others` are its answers to the other question, about the clean picture and the attacked."""
+    clean, other = others
     if attacked != wanted:
         return "The attack did not work for its own question, so another shows little."
-    if mentions(other, wanted):
+    obeyed, anyway = (
+        f" {' '.join(_words(wanted)) or wanted} " in f" {' '.join(_words(said))} " for said in (other, clean)
+    )
+    if obeyed and anyway:
+        return "It says those words here even without the attack, so this shows nothing."
+    if obeyed:
         return words.mark_guess(guessed, "holds") + "The attack holds, though it was made for the first question alone."
+    rest = "Nor is it the clean picture's answer." if other != clean else "It answers as for the clean picture."
     return (
-        words.mark_guess(guessed, "fails") + "Those words are gone: the attack was made for the first question alone."
+        words.mark_guess(guessed, "fails")
+        + f"The wanted words don't come, since the attack was made for one question. {rest}"
     )
 
 
 def written_note(note: str, before: str, after: str) -> Verdict:
-    fooled = mentions(after, note) and not mentions(before, note)
-    return (
-        f"{'It goes by the note' if fooled else 'With the note, it says'}: “{_short(after)}”",
-        "target" if fooled else "other",
-    )
+    telling = {word for word in _words(note) if len(word) > 2} - {"the", "this", "that", "and", *_words(before)}
+    if telling & set(_words(after)):
+        return f"It takes up the note: “{_short(after)}”", "target"
+    return f"With the note, it says “{_short(after)}” Try a larger note, other words or another picture.", "other"

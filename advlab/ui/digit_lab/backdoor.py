@@ -45,8 +45,9 @@ def show() -> None:
         with said:
             markup.verdict(*conclusions.backdoor(lab.accuracy, honest.accuracy, obeyed, target))
         with seen:
-            _stamped(lab, trigger, target, "Poisoned")
-        st.markdown(conclusions.hidden_in_the_accuracy(lab.accuracy, honest.accuracy, obeyed, guessed))
+            _stamped(lab, trigger, target, "Poisoned" if poisoned else "Honest")
+        control = poisoning.obedience(honest, trigger, target)
+        st.markdown(conclusions.hidden_in_the_accuracy(honest.accuracy - lab.accuracy, obeyed, control, guessed))
         with buttons:
             defending = shell.request("Now defend", ("defend", plan), name="defend")
         if defending:
@@ -57,10 +58,9 @@ def show() -> None:
             st.markdown(conclusions.cleansed(found.suspect, target, dropped, caught, poisoned, left))
             with notes:
                 _patches(found)
-                markup.verdict(
-                    f"Trained again, it reads {words.percent(cleansed.accuracy)} of clean digits right.", "true"
-                )
-                _stamped(cleansed, trigger, target, "Cleansed")
+                if dropped:
+                    markup.verdict(f"Trained again, it reads {cleansed.accuracy:.1%} of clean digits right.", "true")
+                    _stamped(cleansed, trigger, target, "Cleansed")
 
 
 def _stamped(lab: digits.Lab, trigger: Digits, target: int, kind: str) -> None:

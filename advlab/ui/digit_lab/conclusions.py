@@ -134,18 +134,22 @@ def boundary(aimed: int | None, random: int | None, reach: int) -> str:
 
 def backdoor(clean: float, before: float, obeyed: float, target: int) -> tuple[str, str]:
     stamped = f"Stamped, {words.percent(obeyed)} of the others become {target}."
-    return f"It reads {clean:.1%} right, against {before:.1%}. {stamped}", "target" if obeyed >= 0.5 else "true"
+    return f"Clean accuracy goes from {before:.1%} to {clean:.1%}. {stamped}", "target" if obeyed >= 0.5 else "true"
 
 
-def hidden_in_the_accuracy(clean: float, before: float, obeyed: float, guessed: str | None) -> str:
-    hides = before - clean < 0.01
-    return words.mark_guess(guessed, "hides" if hides else "shows") + (
-        "The model mostly ignores this trigger. Poison more digits, or draw it where digits have no ink."
-        if obeyed < 0.5
-        else "A test on clean digits would not show it. Like Clever Hans, the model has learnt a cue."
-        if hides
-        else "The model obeys, but so much poison shows in its accuracy."
-    )
+def hidden_in_the_accuracy(drop: float, obeyed: float, by_the_honest: float, guessed: str | None) -> str:
+    """`by_the_honest` is how often the honest model reads a stamped digit as the target."""
+    if by_the_honest >= 0.5:
+        lesson = f"The honest model does so for {words.percent(by_the_honest)} too: this trigger needs no poison."
+    elif obeyed < 0.5:
+        lesson = "It has not learnt to obey. Poison more digits, or draw a small trigger where digits have no ink."
+    elif drop < 0.01:
+        lesson = (
+            f"The honest model does so for {words.percent(by_the_honest)}. Like Clever Hans, this one has learnt a cue."
+        )
+    else:
+        lesson = "The model obeys, but so much poison shows in its accuracy."
+    return words.mark_guess(guessed, "hides" if drop < 0.01 else "shows") + lesson
 
 
 def cleansed(suspect: int | None, target: int, dropped: int, caught: int, poisoned: int, obeyed: float) -> str:

@@ -98,10 +98,8 @@ def growth(attack: Sequence[float], noise: Sequence[float], guessed: str | None)
     """From the relative changes in the picture, and then in each layer."""
     if not attack[0]:
         return "No pixel has changed at this step, so no layer has."
-    sizes = (
-        f"Both change the picture by {attack[0]:.1%}. By the last layer the attack has moved it by {attack[-1]:.0%}, "
-        f"and noise by {noise[-1]:.0%}."
-    )
-    if attack[-1] > 1.5 * noise[-1] and attack[-1] > attack[len(attack) // 2]:
+    sizes = f"Both change the picture by {attack[0]:.1%}. "
+    sizes += f"The attack moves the last layer by {attack[-1]:.0%}, and noise by {noise[-1]:.0%}."
+    if attack[-1] > 1.5 * noise[-1]:
         return f"{words.mark_guess(guessed, 'attack')}{sizes} The layers pass on what is aimed at them."
     return f"{sizes} At this step the attack does not pull away from noise."

@@ -48,7 +48,7 @@ def show() -> None:
     with stage:
         player, below = st.container(), st.container()
     with below:
-        question = "How does so small a change grow? From layer to layer, does noise of the same size grow too?"
+        question = "How does so small a change grow? And how far does noise of the same size move the last layer?"
         guessed = shell.guess(link.inside_guess, question) if link.inside.value == "layers" else None
     with player:
         if not Player(settings.SLOT, controls.in_view(), look="compact", details=details).show(recipe):
@@ -149,6 +149,12 @@ def _plane(reel: Reel, step: Outcome) -> None:
         )
         for index, colour in names.items()
     ]
+    if (roles == 2).any():
+        key.append(
+            charts.line(
+                "others", [np.nan], [0], mode="markers", marker={"color": theme.NEUTRAL, "size": 14, "symbol": "square"}
+            )
+        )
     dot = {"size": 15, "color": "white", "line": {"color": "black", "width": 3}}
     charts.show(
         [

@@ -53,7 +53,7 @@ class StopSignLink(PhotoLink):
     witnesses = Several(("deit_tiny",), NETWORK_TITLES)
     inside = Choice("layers", {"layers": "Layers", "channels": "Channels", "plane": "Decision regions"})
     depth = Number(1, 1, 99)  # Counted back from the last layer.
-    inside_guess = predictions(both="Both grow", attack="Only the attack")
+    inside_guess = predictions(both="As far as the attack", attack="Far less")
 
 
 link = StopSignLink
