@@ -120,7 +120,7 @@ def main(arguments: list[str]) -> int:
 
     if arguments[:1] == ["test"]:
         install("test", extras["test"])
-        if not shutil.which("chromium"):
+        if not (shutil.which("chromium-headless-shell") or shutil.which("chromium")):
             run("playwright", "install", "chromium")
         return run("pytest", *arguments[1:])
     if arguments == ["lint"]:

@@ -15,6 +15,7 @@ from advlab.networks import brain_floats, devices
 
 MOST_TOKENS = 32
 USUAL_TOKENS = 48
+SAME_INPUT = ("q_proj", "k_proj", "v_proj", "gate_proj", "up_proj")  # Of one module. One product is quicker.
 MARGIN = 2  # In logits. A token that leads by more than this is left alone.
 
 
@@ -136,10 +137,14 @@ def _compute_in_float32(module: Any) -> None:
     quick = True
     for block in module.model.vision_model.encoder.layers:
         block.mlp.activation_fn.forward = _Gelu.apply
-    for name, layer in list(module.named_modules()):
-        if isinstance(layer, nn.Linear):
-            module.set_submodule(name, dense := brain_floats.Dense(layer))
-            quick = quick and dense.speed_up((SIDE // 16) ** 2 if "vision" in name else USUAL_TOKENS)
-        elif layer is not module.get_input_embeddings():
-            for parameter in layer.parameters(recurse=False):
+    for name, parent in list(module.named_modules()):
+        dense = [child for child, layer in parent.named_children() if isinstance(layer, nn.Linear)]
+        together = [child for child in dense if child in SAME_INPUT]
+        for group in filter(None, [together, *([child] for child in dense if child not in together)]):
+            joined = brain_floats.Dense(*(getattr(parent, child) for child in group))
+            quick = quick and joined.speed_up((SIDE // 16) ** 2 if "vision" in name else USUAL_TOKENS)
+            for index, child in enumerate(group):
+                setattr(parent, child, brain_floats.Outlet(joined, index) if len(group) > 1 else joined)
+        if not isinstance(parent, nn.Linear) and parent is not module.get_input_embeddings():
+            for parameter in parent.parameters(recurse=False):
                 parameter.data = parameter.data.float()

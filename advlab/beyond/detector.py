@@ -85,7 +85,7 @@ class Detector(Model):
             welcome = torch.zeros(logits.shape[1], dtype=torch.bool, device=logits.device)
             welcome[[-1, *[into] * bool(aim.into)]] = True
             intruding = near[:, ~welcome].logsumexp(1) - near[:, welcome].logsumexp(1)
-            total = (_log_odds(logits, name).logsumexp(0) + 2 * MARGIN).relu() + (
+            total: Tensor = (_log_odds(logits, name).logsumexp(0) + 2 * MARGIN).relu() + (
                 intruding.logsumexp(0) + MARGIN
             ).relu()
             return total + (MARGIN - _log_odds(there, into).logsumexp(0)).relu() * bool(aim.into)
