@@ -103,7 +103,7 @@ def test_a_challenge_hides_the_best_until_solved_or_given_up_and_the_browser_rem
     choose(page, "5 A toaster at ε = 1")
     expect(page.get_by_text("Hint 1.")).to_have_count(0)
     upload(page, png(with_sticker(photos.sample("cat"), ready_sticker("toaster"), (0.5, 0.5))))
-    verdict(page).to_contain_text("the budget is 1 grey level.")
+    expect(page.get_by_text("the budget is 1 grey level.")).to_be_visible()
     expect(page.get_by_role("row", name="A toaster")).to_contain_text("not yet solvedhidden")
     press(page, "Give up, and see the best")
     expect(page.get_by_role("row", name="A toaster")).to_contain_text("best known")

@@ -108,7 +108,7 @@ def unbroken_or_proved(epsilon: float, attacked: float, certified: float, guesse
     """Of the network that was trained on attacks."""
     if not epsilon:
         return "With no budget there is nothing to prove. Raise ε."
-    truth = "most" if certified > 0.5 else "none" if certified < 0.1 else None
+    truth = "most" if certified > 0.5 else "few" if certified < 0.1 else None
     return words.mark_guess(guessed, truth) + (
         f"Trained on attacks, {words.percent(attacked)} are **not broken yet**, and {words.percent(certified)} are "
         "**proved**. The truth lies between: attacks can miss, and bounds are loose."

@@ -102,7 +102,7 @@ class DefencesLink(PhotoLink):
     digit = Number(SHOWPIECE, 0, LAST_DIGIT)
     epsilon = Number(16, 0, 40)
     deep_epsilon = Number(77, 0, 128)
-    proof_guess = predictions(most="Most of them", none="Almost none")
+    proof_guess = predictions(most="Most of them", few="Almost none")
     proof_epsilon = _levels(26, *certificates()["epsilons"])
     digit_network = Choice("digits_plain", DIGIT_NETWORKS)
     sigma = Number(TRAINING_NOISE, 0.1, 2.0, 0.1)
