@@ -66,7 +66,12 @@ def serve(
 @contextmanager
 def chromium() -> Iterator[Browser]:
     """The system's Chromium if it is on the PATH, else Playwright's. It has a camera that shows a test card."""
-    flags = ["--use-fake-device-for-media-stream", "--disable-background-networking", "--disable-gpu"]
+    flags = [
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+        "--disable-background-networking",
+        "--disable-gpu",
+    ]
     found = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first needs a quarter less time.
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=found, args=flags)

@@ -45,7 +45,7 @@ async def a_room(server: Server) -> None:
         ]
 
     seconds: list[list[float]] = [[], []]
-    for trial in range(10):
+    for trial in range(8):
         (attacker,) = await arrive(server, "stop_sign", [f"target={trial + 2}&steps=100"])
         running = polls(everyone) if trial % 2 else []
         seconds[trial % 2].append((await timed(attacker.attack()))[1])

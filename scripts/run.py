@@ -88,7 +88,8 @@ def make_anew() -> None:
 
 
 def pip(*arguments: str) -> int:
-    return run("pip", "install", "--disable-pip-version-check", *arguments)
+    """Most of torch is never imported, so Python is left to compile what is."""
+    return run("pip", "install", "--disable-pip-version-check", "--no-compile", *arguments)
 
 
 def install(name: str, requirements: list[str]) -> None:

@@ -102,6 +102,8 @@ def _require_room(size: int, entry: catalogue.Weights) -> None:
     for tenant in memory.tenants if not memory.make_room(size, _is_unused) else ():
         tenant.drop_fast_path()
     if not memory.make_room(size, _is_unused):
+        time.sleep(BUSY_SECONDS)  # What is in the way may be what this very visitor has just left.
+    if not memory.make_room(size, _is_unused):
         raise LabError(
             f"This server has no memory to spare for {entry.title} ({entry.megabytes} MB). "
             "Choose a smaller network, or try again when it is less busy."

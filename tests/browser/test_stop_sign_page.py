@@ -114,7 +114,8 @@ def test_the_camera(visit, sign):
     press(page, "Take Photo")
     expect(page.locator(".lab-card img")).not_to_have_attribute("src", before)
 
-    refused = visit("stop_sign?step=look")
+    refusing = "navigator.mediaDevices.getUserMedia = () => Promise.reject(new DOMException('', 'NotAllowedError'))"
+    refused = visit("stop_sign?step=look", prepare=lambda page: page.add_init_script(refusing))
     choose(refused, "Use the camera")
     expect(refused.get_by_text("allow that in the address bar, or upload")).to_be_visible()
 

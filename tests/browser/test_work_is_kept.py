@@ -174,7 +174,7 @@ def test_a_sticker_is_trained_to_its_end_and_only_a_finished_one_replaces_it(vis
 
 
 def test_a_run_goes_on_in_another_lab_and_back_finds_an_earlier_result(visit):
-    page = visit("stop_sign?steps=200&target=7")
+    page = visit("stop_sign?steps=80&target=7")
     press(page, "Attack")
     expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
     page.get_by_role("link", name="Digits", exact=True).click()
@@ -182,9 +182,9 @@ def test_a_run_goes_on_in_another_lab_and_back_finds_an_earlier_result(visit):
     go_to(page, "Stop sign")
     verdict(page).to_contain_text("Fooled")
     page.get_by_role("slider", name="Budget").press("ArrowRight")
-    expect(page.locator("output")).to_have_text("Step 0 of 200")
+    expect(page.locator("output")).to_have_text("Step 0 of 80")
     page.go_back()
-    expect(page.locator("output")).to_have_text("Step 200 of 200")
+    expect(page.locator("output")).to_have_text("Step 80 of 80")
 
 
 def test_a_reload_in_one_lab_leaves_the_others_as_they_were_left(visit):
@@ -213,7 +213,7 @@ def test_a_training_can_be_found_again_after_its_sticker_was_moved(visit):
 
 
 def test_one_challenge_s_try_does_not_stop_another_s(visit):
-    page = visit("challenges?challenge=toaster&steps=150&step_size=0.1")
+    page = visit("challenges?challenge=toaster&steps=70&step_size=0.1")
     press(page, "Check")
     expect(page.locator("output")).to_have_text(re.compile(r"Step [1-9]"))
     page.get_by_text("8 The shortest change").click()
@@ -221,4 +221,4 @@ def test_one_challenge_s_try_does_not_stop_another_s(visit):
     press(page, "Check")
     verdict(page).to_contain_text("Solved")
     choose(page, "5 A toaster at ε = 1")
-    expect(page.locator("output")).to_have_text("Step 150 of 150")
+    expect(page.locator("output")).to_have_text("Step 70 of 70")

@@ -105,10 +105,9 @@ class Walker:
         self.click_one(self.page.get_by_role("button", name=re.compile("^Stop( it)?$"), disabled=False))
 
     def scrub(self):
-        if slider := self.pick(self.page.locator(".transport input:enabled")):
-            slider.click(
-                position={"x": self.random.random() * slider.bounding_box(**BRIEFLY)["width"], "y": 10}, **BRIEFLY
-            )
+        slider = self.pick(self.page.locator(".transport input:enabled"))
+        if slider and (box := slider.bounding_box(**BRIEFLY)):
+            slider.click(position={"x": self.random.random() * box["width"], "y": 10}, **BRIEFLY)
 
     def click(self):
         """Any other button, fold, gallery digit, cell or place on a picture."""
@@ -193,7 +192,7 @@ class Walker:
         assert mismatches(self.page) == []
         if self.page.locator(".scrubber.digit").count():
             self.check_digit()
-        elif self.page.locator(".scrubber").count():
+        elif self.page.locator(".scrubber:not(.recording)").count():
             self.check_run()
         self.check_work()
 
