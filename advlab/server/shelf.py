@@ -16,7 +16,7 @@ from advlab.networks.pretrained import Pretrained
 from advlab.server import host, memory, offer
 
 # A network that was used more lately than this is not pushed out by another, or the two would chase each other.
-BUSY_SECONDS = 2
+BUSY_SECONDS = SECOND_TRY_SECONDS = 2
 
 
 class Shelved(Pretrained):
@@ -102,7 +102,7 @@ def _require_room(size: int, entry: catalogue.Weights) -> None:
     for tenant in memory.tenants if not memory.make_room(size, _is_unused) else ():
         tenant.drop_fast_path()
     if not memory.make_room(size, _is_unused):
-        time.sleep(BUSY_SECONDS)  # What is in the way may be what this very visitor has just left.
+        time.sleep(SECOND_TRY_SECONDS)  # What is in the way may be what this very visitor has just left.
     if not memory.make_room(size, _is_unused):
         raise LabError(
             f"This server has no memory to spare for {entry.title} ({entry.megabytes} MB). "
