@@ -88,8 +88,7 @@ def make_anew() -> None:
 
 
 def pip(*arguments: str) -> int:
-    """Most of torch is never imported, so Python is left to compile what is."""
-    return run("pip", "install", "--disable-pip-version-check", "--no-compile", *arguments)
+    return run("pip", "install", "--disable-pip-version-check", *arguments)
 
 
 def install(name: str, requirements: list[str]) -> None:
