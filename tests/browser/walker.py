@@ -22,6 +22,7 @@ from tests.browser.controls import address_of, controls_of, mismatches
 MAIN_BUTTONS = re.compile("^(Attack|Evaluate|Train|Check|Let the attacker adapt|Score this picture)$")
 # Pressing these is the visitor's own way to lose something.
 DESTRUCTIVE = re.compile("Clear|Keep the one|Download|Save it|GIF|CSV|Upload|Share|Open a room|Try it yourself")
+HEAVY = re.compile("VGG|Your own run|A written note|An invisible change")  # These have tests of their own.
 BRIEFLY = {"timeout": 3000}  # In a burst of moves, what was there a moment ago may have gone.
 
 
@@ -86,7 +87,7 @@ class Walker:
             self.page.get_by_role("option").first.wait_for(**BRIEFLY)
             self.click_one(self.page.get_by_role("option").filter(has_not_text="VGG"))
         else:
-            self.click_one(element.locator("label:has(input), button[data-variant]").filter(has_not_text="VGG"))
+            self.click_one(element.locator("label:has(input), button[data-variant]").filter(has_not_text=HEAVY))
 
     def click_one(self, locator):
         if chosen := self.pick(locator):
