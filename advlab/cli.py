@@ -16,6 +16,12 @@ from advlab.ui.core import address
 LESSON_NETWORKS = ("resnet34", "resnet50", "deit_tiny")
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"it must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="advlab", description="Open the Adversarial Lab dashboard.")
     parser.add_argument("--port", type=int, default=8501, help="the port to serve on (default: %(default)s)")
@@ -67,10 +73,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--output", type=Path, help="the folder for the results (default: evaluation)")
     check.add_argument("--device", default=argparse.SUPPRESS, help="where the network runs")
+    check.add_argument("--batch-size", type=_count, help="the images attacked at once (default: what suits the device)")
     pair = commands.add_parser("compare", help="test whether one of two evaluated models is more robust")
     for name in ("A", "B"):
         pair.add_argument(name.lower(), metavar=name, type=Path, help="a folder of results, or its summary.json")
     pair.add_argument("--output", type=Path, help="the HTML file (default: comparison.html)")
+    examine = commands.add_parser("doctor", help="check that everything works on this machine's device, and time it")
+    examine.add_argument("--device", default=argparse.SUPPRESS, help="the device to check")
     mark = commands.add_parser("grade", help="mark the assignments' files, and write a gradebook")
     mark.add_argument("folder", metavar="FOLDER", type=Path, help="a course site's download, unpacked or as a zip")
     mark.add_argument("--output", type=Path, help="the CSV file (default: gradebook.csv)")
@@ -88,6 +97,8 @@ def main(arguments: list[str] | None = None) -> None:
         evaluate(options)
     elif options.command == "compare":
         compare(options.a, options.b, options.output)
+    elif options.command == "doctor":
+        doctor(options.device)
     else:
         prepare(options.model, options.device)
         serve(options.host, options.port, browser=not options.no_browser)
@@ -127,7 +138,17 @@ def evaluate(options: argparse.Namespace) -> None:
     dataset = loading.limited(loading.load(data, network.description), options.limit, settings.seed, **usable)
 
     repeat = {"Command": shlex.join(words)}
-    report = command.run(network, source, Path(options.data), dataset, settings, options.output, repeat, **usable)
+    report = command.run(
+        network,
+        source,
+        Path(options.data),
+        dataset,
+        settings,
+        options.output,
+        repeat,
+        batch_size=options.batch_size,
+        **usable,
+    )
     if required and (failures := list(requirements.failures(report, required))):
         sys.exit("\n".join(["The requirements are not met.", *failures]))
     elif required:
@@ -151,6 +172,15 @@ def compare(first: Path, second: Path, output: Path | None) -> None:
 def _allow_any_letter() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has ε.
+
+
+@_exit_on(ValueError, KeyboardInterrupt)
+def doctor(device: str | None) -> None:
+    """Run `advlab doctor`, which checks a device against the CPU. Its exit status is 1 if a check fails."""
+    from advlab.doctor import examine
+
+    if not examine(device):
+        sys.exit(1)
 
 
 @_exit_on(LabError, ValueError, OSError, KeyboardInterrupt)

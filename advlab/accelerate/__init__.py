@@ -1,19 +1,27 @@
-"""Faster passes through frozen networks: int8, packed convolutions and per-core batching. All of it is optional."""
+"""Faster passes through frozen networks: int8 on a CPU, and float16 and CUDA graphs on a GPU. All of it is optional."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from advlab.accelerate.fast_path import FastPath
+import torch
+
+from advlab.accelerate.cpu import CpuPath
+from advlab.accelerate.cuda import CudaPath
 from advlab.networks.frozen import Accelerator
 
 
 def accelerator(
-    has_room: Callable[[int], bool] = lambda _: True, building: Callable[[], AbstractContextManager[None]] = nullcontext
+    device: torch.device,
+    has_room: Callable[[int], bool] = lambda _: True,
+    building: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> Accelerator:
-    """The fastest way to run one network. Each optimisation checks itself, and is left out if it fails.
+    """Return the fastest way to run one network. Each optimisation checks itself, and is left out if it fails.
 
     Args:
-        has_room: It is asked for the bytes of the network's quantised copy, before that is made.
-        building: The quantised copy, which takes seconds to make, is made inside this context.
+        device: Where the network's weights are.
+        has_room: It is asked for the bytes of the network's reduced-precision copy, before that is made.
+        building: That copy, which may take seconds to make, is made inside this context.
     """
-    return FastPath(has_room, building)
+    if device.type == "cuda":
+        return CudaPath(device, has_room, building)
+    return CpuPath(has_room, building) if device.type == "cpu" else Accelerator()

@@ -1,6 +1,7 @@
 """What an attacker lowers: one number for each image."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -32,8 +33,17 @@ def margin(logits: Tensor, classes: Tensor) -> Tensor:
 
 def for_goals(goals: Sequence[Goal], score: Score = log_odds) -> Loss:
     """Return a loss that falls as the score of each image's target rises, or as that of its label falls."""
-    classes, signs = [goal.index for goal in goals], [-1 if goal.targeted else 1 for goal in goals]
-    return lambda logits: logits.new_tensor(signs) * score(logits, logits.new_tensor(classes, dtype=torch.long))
+
+    @cache  # Copying them to a GPU at every step would make the host wait for it.
+    @torch.inference_mode(False)
+    def classes_and_signs(device: torch.device) -> Tensor:
+        return torch.tensor([[goal.index for goal in goals], [-1 if goal.targeted else 1 for goal in goals]]).to(device)
+
+    def loss(logits: Tensor) -> Tensor:
+        classes, signs = classes_and_signs(logits.device)
+        return score(logits, classes).mul(signs)
+
+    return loss
 
 
 def _competing(logits: Tensor, classes: Tensor) -> Tensor:

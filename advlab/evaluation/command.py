@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from advlab.networks.base import Network
 
 LISTED = 10
-BATCH = 128  # An interruption loses the batch in hand.
+LARGEST_BATCH_ON_CPU = 128  # An interruption loses the batch in hand.
 
 
 def run(
@@ -30,6 +30,7 @@ def run(
     repeat: Mapping[str, str],
     *,
     skip_unusable: bool,
+    batch_size: int | None = None,
 ) -> Report:
     """Evaluate a data set, continuing any unfinished results, and print the table.
 
@@ -40,7 +41,11 @@ def run(
     with Output.open(asked, wanted) as output:
         done, earlier = output.finished(), output.earlier(wanted)
         return _finish(
-            Evaluation(network, dataset, settings, done, skip_unusable=skip_unusable, earlier=earlier), output, repeat
+            Evaluation(
+                network, dataset, settings, done, skip_unusable=skip_unusable, earlier=earlier, batch_size=batch_size
+            ),
+            output,
+            repeat,
         )
 
 
@@ -52,7 +57,7 @@ def _finish(evaluation: Evaluation, output: Output, repeat: Mapping[str, str]) -
     form = "{percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
     try:
         with tqdm(total=total, initial=done, bar_format=form, smoothing=0, leave=False, mininterval=1) as bar:
-            for progress, results in evaluation.run(BATCH):
+            for progress, results in evaluation.run(LARGEST_BATCH_ON_CPU):
                 if results:
                     output.keep(results)
                 bar.update(progress - bar.n)

@@ -1,11 +1,11 @@
 """Taking a data set through the attacks, a batch at a time."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from advlab.attacks.arguments import require
 from advlab.evaluation import datasets, loading, summaries
 from advlab.evaluation.datasets import Dataset, Skipped
 from advlab.evaluation.report import Report
@@ -14,9 +14,6 @@ from advlab.evaluation.results import Result, Settings
 if TYPE_CHECKING:
     from advlab.attacks.gradients import Classifier
     from advlab.networks.base import Network
-
-# A batch holds about this many pixel values: 512 digits, or 4 images of 224x224.
-BATCH_VALUES, LARGEST_BATCH = 650_000, 512
 
 # For an image's name: adversarial images that were found before, each with the attack that found it.
 Earlier = Callable[[str], Iterable[tuple[str, Image.Image]]]
@@ -38,41 +35,60 @@ class Evaluation:
         surrogates: Sequence["Classifier"] = (),
         skip_unusable: bool = False,
         earlier: Earlier = lambda _: (),
+        batch_size: int | None = None,
     ) -> None:
+        if batch_size is not None:
+            require("batch_size", batch_size, 1, whole=True)
         self.network, self.dataset, self.settings = network, dataset, settings
-        self.surrogates, self.skip_unusable = surrogates, skip_unusable
+        self.surrogates, self.skip_unusable, self.batch_size = surrogates, skip_unusable, batch_size
         self.results, self.unreadable = list(done), list[Skipped]()
         self.earlier, self.record = earlier, summaries.record(network, settings)
         self._require_usable()
 
-    def _require_usable(self) -> None:
+    def _require_usable(self, unreadable: Sequence[Skipped] = ()) -> None:
         if not self.skip_unusable:
-            loading.require_most_usable(self.dataset, self.unreadable)
+            loading.require_most_usable(self.dataset, [*self.unreadable, *unreadable])
 
-    def run(self, largest_batch: int = LARGEST_BATCH) -> Iterator[tuple[float, Sequence[Result]]]:
-        """After every step, yield how many images' worth of work is done, and any results that are new."""
-        from advlab.networks.base import GRADIENT_DRAWS
+    def run(self, largest_on_cpu: int | None = None) -> Iterator[tuple[float, Sequence[Result]]]:
+        """After every step, yield how many images' worth of work is done, and any results that are new.
+
+        A batch that runs out of GPU memory is begun again at half the size, and later batches keep that size.
+        """
+        import torch
+
+        from advlab.evaluation import batches
 
         finished = {result.index for result in self.results}
         waiting = [index for index in range(len(self.dataset.items)) if index not in finished]
-        values = math.prod(self.network.description.shape[:3]) * GRADIENT_DRAWS**self.network.has_random_module
-        size = min(max(BATCH_VALUES // values, 1), largest_batch)
-        for first in range(0, len(waiting), size):
-            indices, images, results = waiting[first : first + size], [], []
-            for index in indices:
-                item = self.dataset.items[index]
-                try:
-                    images.append(self.network.read(item.source()))
-                    results.append(Result(index, item.name, item.label))
-                except ValueError as error:
-                    self.unreadable.append(Skipped(item.name, str(error)))
-            if len(images) < len(indices):
-                self._require_usable()
-            before = len(finished) + first
-            for share in self._attack(images, results) if images else ():
-                yield before + share * len(indices), ()
+        size, done = int(self.batch_size or batches.usual_size(self.network, largest_on_cpu)), len(finished)
+        while indices := waiting[:size]:
+            images, results, unreadable = self._read(indices)
+            try:
+                for share in self._attack(images, results) if images else ():
+                    yield done + share * len(indices), ()
+            except torch.OutOfMemoryError:
+                if len(indices) == 1:
+                    raise
+                size = len(indices) // 2
+                continue
+            self.unreadable += unreadable
             self.results += results
-            yield before + len(indices), results
+            waiting, done = waiting[len(indices) :], done + len(indices)
+            yield done, results
+
+    def _read(self, indices: list[int]) -> tuple[list[Image.Image], list[Result], list[Skipped]]:
+        """Read a batch. Return its images, an empty result for each, and the files that can't be read."""
+        images, results, unreadable = [], [], []
+        for index in indices:
+            item = self.dataset.items[index]
+            try:
+                images.append(self.network.read(item.source()))
+                results.append(Result(index, item.name, item.label))
+            except ValueError as error:
+                unreadable.append(Skipped(item.name, str(error)))
+        if unreadable:
+            self._require_usable(unreadable)
+        return images, results, unreadable
 
     def _attack(self, images: list[Image.Image], results: list[Result]) -> Iterator[float]:
         from advlab.evaluation.expectation import RandomTrial, varies
@@ -118,6 +134,7 @@ def evaluate(
     limit: int | None = None,
     queries: int | None = None,
     earlier: Report | None = None,
+    batch_size: int | None = None,
 ) -> Report:
     """Measure clean accuracy, and robust accuracy at each ε under the worst of several attacks.
 
@@ -137,6 +154,8 @@ def evaluate(
         queries: The most queries of one query attack on one image. For a black box it is 5,000, or 500 at quick effort.
         earlier: A report on the same model and data. Its adversarial images are checked again, and those that are still
             breaks need no attack. Use it when you raise the effort or add an ε.
+        batch_size: How many images are attacked at once. By default it suits the device and its free memory. It is
+            halved whenever a GPU runs out of memory.
 
     Returns:
         A `Report`. Printing it gives the table and any warnings.
@@ -163,4 +182,5 @@ def evaluate(
         surrogates=[surrogate.surrogate for surrogate in surrogates],
         skip_unusable=skip_unusable,
         earlier=lambda name: broken.get(name, ()),
+        batch_size=batch_size,
     ).finish()

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -235,7 +236,16 @@ class Normalise(nn.Module):
         return f"Its values in 0-1 are normalised with mean {mean} and std {std}{crop}."
 
     def forward(self, batch: Tensor) -> Tensor:
-        mean, std = (batch.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        offset, scale = _offset_and_scale(self.mean, self.std, batch.device, batch.dtype)
         if any(self.border):
             batch = nn.functional.pad(batch, [-side for side in self.border])
-        return torch.addcmul(-mean / std, batch[:, self.order] if self.order else batch, 1 / std)
+        return torch.addcmul(offset, batch[:, self.order] if self.order else batch, scale)
+
+
+@cache  # Copying them to a GPU at every pass would make the host wait for it.
+@torch.inference_mode(False)
+def _offset_and_scale(
+    means: tuple[float, ...], stds: tuple[float, ...], device: torch.device, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    mean, std = (torch.tensor(values, dtype=dtype).view(-1, 1, 1) for values in (means, stds))
+    return (-mean / std).to(device), (1 / std).to(device)

@@ -45,6 +45,14 @@ def _fault(device: str | torch.device) -> str:
     return ""
 
 
+def free_bytes(device: torch.device) -> int:
+    """Return the memory that this process can still use on a CUDA device, including what torch has cached."""
+    free, total = torch.cuda.mem_get_info(device)
+    index = torch.cuda.current_device() if device.index is None else device.index
+    allowed = min(free + torch.cuda.memory_reserved(device), total * torch.cuda.get_per_process_memory_fraction(index))
+    return int(allowed) - torch.cuda.memory_allocated(device)
+
+
 def share_cores(ways: int) -> None:
     """Let torch use one of this many equal parts of the cores, in the calling thread."""
     if torch.get_num_threads() != (threads := max(_most_threads() // ways, 1)):

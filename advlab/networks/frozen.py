@@ -17,6 +17,11 @@ class Accelerator:
     error = 0.0  # The most that `fast_logits` is expected to get any log odds wrong by.
 
     @property
+    def kind(self) -> str:
+        """How `fast_logits` computes at present, in a few words."""
+        return "float32"
+
+    @property
     def nbytes(self) -> int:
         """The memory that it takes, beside the network's own."""
         return 0
@@ -29,7 +34,7 @@ class Accelerator:
         """Prepare a convolutional module, in place, for images of this (channels, height, width)."""
 
     def exact_logits(self, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
-        """The float32 logits of a module that `pack` has prepared, without a gradient."""
+        """The float32 logits, without a gradient."""
         return run(module, batch)
 
     def fast_logits(self, network: Network, module: nn.Module, run: Run, batch: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class Pretrained(Network):
     @torch.inference_mode(False)
     def _built(self, large_dense: architectures.LargeDense | None = None) -> nn.Module:
         body = architectures.folded(architectures.build(self._entry, self._file, large_dense)).to(self.device)
-        if self.device.type == "cpu" and self._entry.packs:
+        if self._entry.packs:
             self.accelerator.pack(body, (self.channels, *self.size))
         return body
 
@@ -61,8 +61,7 @@ class Pretrained(Network):
     def logits(self, batch: Tensor) -> Tensor:
         body = self._running_module()
         with devices.full_precision(self.device):
-            plainly_asked = not torch.is_grad_enabled() and recorded.get() is None
-            if plainly_asked and len(batch) > 1 and self._entry.packs and self.device.type == "cpu":
+            if not torch.is_grad_enabled() and recorded.get() is None:
                 return self.accelerator.exact_logits(body, self._run, batch)
             return self._run(body, batch)
 

@@ -11,7 +11,9 @@ from functools import cached_property, partial
 from inspect import Parameter, signature
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
@@ -23,7 +25,7 @@ from advlab.attacks.gradients import Point
 from advlab.networks.base import Network, require_network
 from advlab.networks.description import Probabilities
 from advlab.photos.judging import Budget, judge
-from advlab.photos.network import to_images
+from advlab.photos.network import to_arrays
 from advlab.photos.steps import Step
 
 MID_RUN_TOLERANCE = 0.05
@@ -162,18 +164,18 @@ class Batch:
         self, number: int, pixels: Tensor, point: Point | None, stop_at: float | None, *, is_last: bool
     ) -> list[Step]:
         """A step in mid-run may come from reduced precision. One that may end a run is judged in float32."""
-        images, found = to_images(pixels), {}
+        arrays, found = to_arrays(pixels), {}
         if not is_last:
             for row, quick in enumerate(self.estimates(pixels, point)):
                 if stop_at is None or not (quick is None or self.goals[row].met(quick, stop_at)):
-                    found[row] = self.unchecked(number, images[row], quick)
+                    found[row] = self.unchecked(number, arrays[row], quick)
 
-        if rows := [row for row in range(len(images)) if row not in found]:
-            for row, exact in zip(rows, self.network.probabilities([images[row] for row in rows]), strict=True):
-                step = self.checked(row, number, images[row], exact)
+        if images := {row: Image.fromarray(values) for row, values in enumerate(arrays) if row not in found}:
+            for (row, image), exact in zip(images.items(), self.network.probabilities([*images.values()]), strict=True):
+                step = self.checked(row, number, image, exact)
                 is_confident = bool(step.success) and self.goals[row].met(exact, stop_at or 0)
                 found[row] = replace(step, last=is_last or is_confident)
-        return [found[row] for row in range(len(images))]
+        return [found[row] for row in range(len(arrays))]
 
     @torch.no_grad()
     def estimates(self, pixels: Tensor, point: Point | None = None) -> Sequence[Probabilities | None]:
@@ -183,14 +185,15 @@ class Batch:
         logits = point.logits if point else self.network.fast_logits(pixels / 255)
         return list(logits.softmax(1).numpy(force=True))
 
-    def unchecked(self, number: int, image: Image.Image, quick: Probabilities | None, **fields: Any) -> Step:
-        """Make a step from the fast path's probabilities, `quick`, without judging it.
+    def unchecked(self, number: int, values: NDArray[np.uint8], quick: Probabilities | None, **fields: Any) -> Step:
+        """Make a step from an image's values and the fast path's probabilities, `quick`, without judging it.
 
         An error in log odds moves a probability p by about p(1 − p) times as much. If that could exceed the tolerance,
         the step computes its probabilities again in float32 when they are first read.
         """
+        image = partial(Image.fromarray, values)  # On a GPU, making every step's image would take as long as the step.
         if quick is None or (quick * (1 - quick)).max() * self.network.fast_error > MID_RUN_TOLERANCE:
-            return Step(number, image, partial(self.network.probabilities, image.copy()), **fields)
+            return Step(number, image, lambda: self.network.probabilities(image()), **fields)
         return Step(number, image, quick, **fields)
 
     def checked(self, row: int, number: int, image: Image.Image, exact: Probabilities, **fields: Any) -> Step:

@@ -37,7 +37,7 @@ def load_network(name: str | PathLike[str] = catalogue.DEFAULT, *, device: str |
         raise ValueError(f"load_network takes a name or a folder, not {type(name).__name__}. For a module, use wrap.")
     place, listed = devices.choose(device).device, name in catalogue.NETWORKS
     if not listed and Path(name).expanduser().is_dir():  # Its owner may save new weights there, so it is not kept.
-        return hub.load(str(Path(name).expanduser()), place, accelerate.accelerator())
+        return hub.load(str(Path(name).expanduser()), place, accelerate.accelerator(place))
     if not listed and not (isinstance(name, str) and hub.NAME.fullmatch(name)):
         raise ValueError(
             f"Unknown network {str(name)!r}. Choose from {', '.join(catalogue.NETWORKS)}, or give a folder that "
@@ -48,7 +48,7 @@ def load_network(name: str | PathLike[str] = catalogue.DEFAULT, *, device: str |
 
 def _loaded(name: str, place: torch.device) -> Network:
     if name not in catalogue.NETWORKS:
-        return hub.load(name, place, accelerate.accelerator())
-    network = Pretrained(name, weights.fetch(name), place, accelerate.accelerator())
+        return hub.load(name, place, accelerate.accelerator(place))
+    network = Pretrained(name, weights.fetch(name), place, accelerate.accelerator(place))
     network.body  # noqa: B018  A fault in the weights shows here, and not in the first attack.
     return network

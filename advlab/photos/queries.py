@@ -132,7 +132,7 @@ def label_attack(
                 if is_done or number == queries:
                     steps[row] = batch.checked(row, number, shown, network.probabilities(shown), last=True)
                 else:
-                    steps[row] = batch.unchecked(number, shown, None)
+                    steps[row] = batch.unchecked(number, np.asarray(shown), None)
             yield list(steps.values())
             if any(done):
                 left = [place for place, is_done in enumerate(done) if not is_done]

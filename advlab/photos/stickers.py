@@ -82,7 +82,7 @@ def sticker(
                 yield batch.checked(0, number, scene, network.probabilities(scene), last=True, sticker=learnt)
                 return
             (quick,) = batch.estimates(network.pixels(scene))
-            yield batch.unchecked(number, scene, quick, sticker=learnt)
+            yield batch.unchecked(number, np.asarray(scene), quick, sticker=learnt)
 
     return shown()
 

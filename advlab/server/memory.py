@@ -1,4 +1,7 @@
-"""The one budget of memory, for the models and for images while they are decoded. This needs no torch."""
+"""The budget of memory, for the models and for images while they are decoded. This needs no torch.
+
+Models that live on a GPU count against a second budget, of that GPU's memory.
+"""
 
 import gc
 import threading
@@ -16,6 +19,8 @@ BUDGET_BYTES = 600 * 10**6
 OVERHEAD_BYTES = 900 * 10**6
 # What these take of the budget. SmolVLM really takes more, and this leaves room to build ResNet-34's quantised copy.
 MODEL_BYTES = {"detector": 300 * 10**6, "assistant": 380 * 10**6}
+GPU_MODEL_BYTES = {"detector": 170 * 10**6, "assistant": 1030 * 10**6}  # There, their weights are all in float32.
+GPU_SHARE = 0.5  # Of a GPU's free memory, for models. The rest is for the attacks' activations.
 LEAST_HOST_BYTES = {"detector": 2100 * 10**6, "assistant": 2300 * 10**6}
 # A model that has been unused for this long is idle, and is the first to be unloaded.
 IDLE_SECONDS = 10
@@ -35,16 +40,21 @@ class Entry(Protocol):
         """What the model takes of the budget, which is 0 while it is unloaded."""
 
     def drop_fast_path(self) -> bool:
-        """Free the quantised copy, and return whether there was one."""
+        """Free the faster copy, and return whether there was one."""
 
     def unload(self) -> weakref.ref[object]:
         """Drop the weights, and return a weak reference that dies once no running step holds them."""
 
 
 class MemoryBudget:
-    """It decides which of its `entries` are unloaded when something else needs memory."""
+    """It decides which of its `entries` are unloaded when something else needs memory.
 
-    def __init__(self) -> None:
+    Args:
+        capacity: The budget in bytes. By default it is what the host's memory allows.
+    """
+
+    def __init__(self, capacity: int | None = None) -> None:
+        self._capacity = capacity
         self.entries: list[Entry] = []
         # Held while a model is loaded or an image decoded, since both need more at their peak than they keep.
         self._lock = threading.Condition()
@@ -81,7 +91,8 @@ class MemoryBudget:
         return sum(entry.nbytes for entry in self.entries)
 
     def _fits(self, size: int) -> bool:
-        return self._used() + self._reserved + size <= min(BUDGET_BYTES, host.memory_limit() - OVERHEAD_BYTES)
+        on_host = min(BUDGET_BYTES, host.memory_limit() - OVERHEAD_BYTES)
+        return self._used() + self._reserved + size <= (on_host if self._capacity is None else self._capacity)
 
     def _make_room(self, size: int, may_unload: Callable[[Entry], bool], timeout: float) -> None:
         """Drop idle models' fast paths, and then unload models: first the idle ones, and then the smallest."""

@@ -29,9 +29,9 @@ class CachedNetwork(Pretrained):
 
     def __init__(self, name: str, device: torch.device, budget: MemoryBudget) -> None:
         self._name, self._budget, self._loading, self.last_used = name, budget, threading.Lock(), time.monotonic()
-        faster = accelerate.accelerator(budget.has_spare_room, scheduler.outside_the_queue)
+        faster = accelerate.accelerator(device, budget.has_spare_room, scheduler.outside_the_queue)
         super().__init__(name, weights.fetched(name), device, faster)
-        self._size = self._entry.file_bytes - 2 * self._entry.large_dense_weights
+        self._size = self._entry.file_bytes - 2 * self._entry.large_dense_weights * (device.type == "cpu")
         budget.entries.append(self)
 
     @property
@@ -64,7 +64,8 @@ class CachedModel:
 
     def __init__(self, name: str, device: torch.device, budget: MemoryBudget) -> None:
         self._name, self._device, self._budget, self._loading = name, device, budget, threading.Lock()
-        self._size, self._users, self._last_used = memory.MODEL_BYTES[name], weakref.WeakSet[AttackedModel](), 0.0
+        self._size = (memory.GPU_MODEL_BYTES if device.type == "cuda" else memory.MODEL_BYTES)[name]
+        self._users, self._last_used = weakref.WeakSet[AttackedModel](), 0.0
         self._model: Model | None = None
         budget.entries.append(self)
 

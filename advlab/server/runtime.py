@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from advlab.networks.cache import ModelCache
 from advlab.runs import available
 from advlab.server import scheduler
-from advlab.server.memory import MemoryBudget
+from advlab.server.memory import GPU_SHARE, MemoryBudget
 from advlab.server.worker import Limits, Worker
 
 if TYPE_CHECKING:
@@ -44,15 +44,26 @@ class Runtime:
         model_cache, choice = self._with_torch
         if name in available.MODELS and (own := available.MODELS[name].network):
             return own
-        network: Network = self._models.get(name, lambda: model_cache.CachedNetwork(name, choice.device, self.memory))
+        budget = self.model_memory
+        network: Network = self._models.get(name, lambda: model_cache.CachedNetwork(name, choice.device, budget))
         return network
 
     def attacked_model(self, name: str, goal: "BeyondGoal") -> "AttackedModel":
         """Return the "detector" or the "assistant", with the loss for this goal."""
         model_cache, choice = self._with_torch
-        cached = self._models.get(name, lambda: model_cache.CachedModel(name, choice.device, self.memory))
+        cached = self._models.get(name, lambda: model_cache.CachedModel(name, choice.device, self.model_memory))
         model: AttackedModel = cached.with_goal(goal)
         return model
+
+    @property
+    def model_memory(self) -> MemoryBudget:
+        """The budget that the models count against: a GPU's own if they live on one, and otherwise the host's."""
+        device = self._with_torch[1].device
+        if device.type != "cuda":
+            return self.memory
+        from advlab.networks import devices
+
+        return self._models.get(device, lambda: MemoryBudget(int(GPU_SHARE * devices.free_bytes(device))))
 
     def where(self, network: "Network | AttackedModel") -> str:
         """Describe in words the device that a network runs on, and why a better one was passed over."""

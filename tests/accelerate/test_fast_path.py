@@ -33,7 +33,7 @@ def relative_error(found, truth):
 
 
 def fresh(name="resnet34"):
-    return Pretrained(name, weights.fetch(name), torch.device("cpu"), accelerate.accelerator())
+    return Pretrained(name, weights.fetch(name), cpu := torch.device("cpu"), accelerate.accelerator(cpu))
 
 
 @on_x86

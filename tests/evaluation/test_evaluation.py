@@ -225,6 +225,7 @@ def test_photos_flat_digits_and_pil_images(network, lab):
         ({"epsilons": []}, "at least one"),
         ({"norm": "l1"}, "norm"),
         ({"effort": "huge"}, "effort"),
+        ({"batch_size": 0}, "batch_size"),
         ({"data": (np.zeros((2, 28, 28), np.uint8), [1])}, "one for each image"),
         ({"data": (np.zeros((2, 28, 28), np.uint8), [1, 10])}, "0 to 9"),
         ({"data": (np.full((2, 28, 28), -0.4), [1, 2])}, "normalisation"),
@@ -244,3 +245,19 @@ def test_a_report_of_part_of_the_images_says_so_and_no_budget_is_too_large_to_us
     next(results for _, results in run.run(4) if results)
     assert run.report().warnings == ["It was stopped after the first 4 of 10 images."]
     assert run.report().robust == {1e20: 0}
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved_and_the_results_are_the_same(lab):
+    def with_room_for(most):
+        def forward(inner, batch):
+            if len(batch) > most and torch.is_grad_enabled():
+                raise torch.OutOfMemoryError
+            return inner(batch)
+
+        return wrapped(Around(forward, linear(lab.weights)))
+
+    def breaks(network, **options):
+        report = evaluation.evaluate(network, first(lab, 23), [4, 12], effort="quick", **options)
+        return [(result.index, result.breaks) for result in report.results]
+
+    assert breaks(with_room_for(5)) == breaks(with_room_for(23), batch_size=7) == breaks(with_room_for(23))
