@@ -86,15 +86,16 @@ class L2Ball(Ball):
         # for the largest multiple of the perturbation whose rounding is no longer than the perturbation itself.
         perturbation = pixels - self.original
         allowed = lengths(perturbation, 2).clamp(max=self.radius)
+        down, up = -self.original, 255 - self.original
 
         def rounded(scale: Tensor) -> Tensor:
-            return torch.addcmul(self.original, scale, perturbation).round_().clamp_(0, 255)
+            return (scale * perturbation).round_().clamp_(down, up)
 
         scale, stride = torch.zeros_like(allowed), (0.5 / _largest(perturbation)).clamp(2, 1e6)
-        for _ in range(BISECTIONS):
-            fits = lengths(rounded(scale + stride) - self.original, 2) <= allowed
-            scale, stride = torch.where(fits, scale + stride, scale), stride / 2
-        return rounded(scale)
+        for halvings in range(BISECTIONS):
+            larger = scale.add(stride, alpha=0.5**halvings)
+            scale = torch.where(lengths(rounded(larger), 2) <= allowed, larger, scale)
+        return rounded(scale).add_(self.original)
 
     def random_point(self, seed: int) -> Tensor:
         offsets = [

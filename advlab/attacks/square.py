@@ -8,7 +8,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -51,7 +50,7 @@ class Square(Search):
         self._halvings = [query * planned / PAPER_QUERIES for query in HALVINGS]
         if start is None:
             start = _stripes(ball, random) if isinstance(ball, LinfBall) else _tiles(ball, random)
-        self.best, self.lowest = self._best_of([start])
+        self.best, self.lowest = self._best_of(start[None].contiguous())
         self.best_logits = self.logits
 
     @property
@@ -59,43 +58,54 @@ class Square(Search):
         most = max(count for first, count in SQUARES_AT_ONCE.items() if first <= self._taken)
         return max(min(most, self._grouped_until - self._taken), 1)
 
-    def _best_of(self, trials: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def _best_of(self, trials: Tensor) -> tuple[Tensor, Tensor]:
         """Query the rounding of each trial in one pass, and return each image's best trial with its loss.
 
-        The loss is the label's margin, or the target's cross-entropy.
+        `trials` is shaped (trials, n, channels, height, width). The loss is the label's margin, or the target's
+        cross-entropy.
         """
-        stacked = torch.stack(trials)
-        pixels = self.ball.round(stacked)
-        logits = self._oracle(pixels.flatten(0, 1)).unflatten(0, stacked.shape[:2])
+        pixels = self.ball.round(trials)
+        logits = self._oracle(pixels.flatten(0, 1)).unflatten(0, trials.shape[:2])
         toward, away = -losses.logit(logits, self.classes), losses.margin(logits, self.classes)
         loss, winners = torch.where(self.targeted, toward, away).min(0)
-        chosen = winners, torch.arange(len(winners), device=winners.device)
+        chosen = (winners, torch.arange(len(winners), device=winners.device)) if len(trials) > 1 else 0
         self.pixels, self.logits = pixels[chosen], logits[chosen]
-        return stacked[chosen], loss.view(-1, 1, 1, 1)
+        return trials[chosen], loss.view(-1, 1, 1, 1)
 
-    def _trial(self) -> Tensor:
-        self._taken += 1
+    def _trials(self, count: int) -> Tensor:
         height, width = self.best.shape[-2:]
-        side = round(math.sqrt(self._first_area / 2 ** bisect_left(self._halvings, self._taken + 1) * height * width))
+        side = round(math.sqrt(self._first_area / 2 ** bisect_left(self._halvings, self._taken + 2) * height * width))
+        self._taken += count
         if isinstance(self.ball, LinfBall):
-            return _repainted(self.best, self.ball, min(max(side, 1), height, width), self._random)
-        return _moved(self.best, self.ball, min(max(side, 3) | 1, height, width), self._random)
+            return _repainted(self.best, self.ball, min(max(side, 1), height, width), count, self._random)
+        return _moved(self.best, self.ball, min(max(side, 3) | 1, height, width), count, self._random)
 
     def step(self) -> None:
-        trial, loss = self._best_of([self._trial() for _ in range(self.next_evaluations)])
+        trial, loss = self._best_of(self._trials(self.next_evaluations))
         better = loss < self.lowest
         self.best, self.lowest = torch.where(better, trial, self.best), torch.where(better, loss, self.lowest)
         self.best_logits = torch.where(better.view(-1, 1), self.logits, self.best_logits)
 
 
-def _window(pixels: Tensor, side: int, random: np.random.Generator) -> Any:
-    top, left = random.integers(0, [length - side + 1 for length in pixels.shape[-2:]])
-    return np.s_[..., top : top + side, left : left + side]
+def _squares(pixels: Tensor, side: int, count: int, random: np.random.Generator) -> Tensor:
+    """Place a square at random for each trial, and return where its pixels are in a flattened image.
+
+    The result is shaped (trials, n, channels, side²), for `gather` and `scatter`.
+    """
+    height, width = pixels.shape[-2:]
+    corners = random.integers(0, [height - side + 1, width - side + 1], (count, 2)) @ [width, 1]
+    places = corners[:, None] + np.add.outer(np.arange(side) * width, np.arange(side)).ravel()
+    return torch.from_numpy(places[:, None, None]).to(pixels.device).expand(-1, *pixels.shape[:2], -1)
 
 
-def _coin_flips(like: Tensor, random: np.random.Generator) -> Tensor:
-    """Return a random boolean for each channel."""
-    return torch.from_numpy(random.random((like.shape[1], 1, 1)) < 0.5).to(like.device)
+def _for_each_trial(pixels: Tensor, count: int) -> Tensor:
+    """Return a view of a batch that is shaped (trials, n, channels, height × width)."""
+    return pixels.flatten(2).expand(count, -1, -1, -1)
+
+
+def _coin_flips(like: Tensor, count: int, random: np.random.Generator) -> Tensor:
+    """Return a random boolean for each trial and channel."""
+    return torch.from_numpy(random.random((count, 1, like.shape[1], 1)) < 0.5).to(like.device)
 
 
 def _stripes(ball: LinfBall, random: np.random.Generator) -> Tensor:
@@ -104,15 +114,14 @@ def _stripes(ball: LinfBall, random: np.random.Generator) -> Tensor:
     return torch.where(torch.from_numpy(down).to(ball.original.device), *ball.corners)
 
 
-def _repainted(best: Tensor, ball: LinfBall, side: int, random: np.random.Generator) -> Tensor:
-    """Return `best` with the perturbation in one random square set to ±ε in each channel."""
-    window, down = _window(best, side, random), _coin_flips(best, random)
-    darker, brighter = (corner[window] for corner in ball.corners)
+def _repainted(best: Tensor, ball: LinfBall, side: int, count: int, random: np.random.Generator) -> Tensor:
+    """Return `count` copies of `best`, each with the perturbation in one random square set to ±ε in each channel."""
+    squares, down = _squares(best, side, count, random), _coin_flips(best, count, random)
+    now, darker, brighter = (_for_each_trial(pixels, count).gather(3, squares) for pixels in (best, *ball.corners))
     # A square that has these signs already gets the opposite ones, or the query would be wasted.
-    unchanged = (torch.where(down, darker, brighter) == best[window]).flatten(1).all(1).view(-1, 1, 1, 1)
-    trial = best.clone()
-    trial[window] = torch.where(down ^ unchanged, darker, brighter)
-    return trial
+    unchanged = (torch.where(down, darker, brighter) == now).all((2, 3), keepdim=True)
+    trials = _for_each_trial(best, count).scatter(3, squares, torch.where(down ^ unchanged, darker, brighter))
+    return trials.view(count, *best.shape)
 
 
 @cache
@@ -127,10 +136,11 @@ def _peak_and_pit(side: int) -> np.ndarray:
     return np.asarray(pattern / np.linalg.norm(pattern))
 
 
-def _bumps(side: int, like: Tensor, random: np.random.Generator) -> Tensor:
-    """Return η turned at random, with a random sign for each channel."""
+def _bumps(side: int, like: Tensor, count: int, random: np.random.Generator) -> Tensor:
+    """Return η for each trial, turned at random and flattened, with a random sign for each channel."""
     pattern = _peak_and_pit(side)
-    return like.new_tensor(pattern.T if random.random() < 0.5 else pattern) * (1 - 2 * _coin_flips(like, random))
+    turned = np.where(random.random((count, 1, 1, 1)) < 0.5, pattern.T.ravel(), pattern.ravel())
+    return like.new_tensor(turned) * (1 - 2 * _coin_flips(like, count, random))
 
 
 def _tiles(ball: Ball, random: np.random.Generator) -> Tensor:
@@ -139,21 +149,25 @@ def _tiles(ball: Ball, random: np.random.Generator) -> Tensor:
     side = max(min(height, width) // TILES, 1)
     for top in range(height % side // 2, height - side + 1, side):
         for left in range(width % side // 2, width - side + 1, side):
-            perturbation[..., top : top + side, left : left + side] = _bumps(side, perturbation, random)
+            bumps = _bumps(side, perturbation, 1, random)
+            perturbation[..., top : top + side, left : left + side] = bumps.view(-1, side, side)
     return ball.project(ball.original + ball.radius * normalised(perturbation, 2))
 
 
-def _moved(best: Tensor, ball: Ball, side: int, random: np.random.Generator) -> Tensor:
-    """Clear the perturbation in one square, and spend that and any unused budget on a new pattern in another."""
+def _moved(best: Tensor, ball: Ball, side: int, count: int, random: np.random.Generator) -> Tensor:
+    """In each trial, clear the perturbation in one square, and spend that and any unused budget in another."""
 
     def length(values: Tensor) -> Tensor:
-        return values.square().sum((2, 3), keepdim=True).sqrt()
+        found: Tensor = torch.linalg.vector_norm(values, dim=-1, keepdim=True)
+        return found
 
-    perturbation, gaining, losing = best - ball.original, _window(best, side, random), _window(best, side, random)
-    unused = (ball.radius**2 - lengths(perturbation, 2) ** 2).clamp(min=0) / best.shape[1]
-    pattern = _bumps(side, best, random) + perturbation[gaining] / length(perturbation[gaining]).clamp(min=1e-6)
-    before = length(perturbation)
-    perturbation[gaining] = perturbation[losing] = 0
-    available = (unused + before**2 - length(perturbation) ** 2).clamp(min=0).sqrt()
-    perturbation[gaining] = pattern / length(pattern).clamp(min=1e-6) * available
-    return ball.project(ball.original + perturbation)
+    gaining, losing = (_squares(best, side, count, random) for _ in range(2))
+    perturbation = best - ball.original
+    unused = (ball.radius**2 - lengths(perturbation, 2) ** 2).clamp(min=0)[..., 0] / best.shape[1]
+    before, trials = length(perturbation.flatten(2)), _for_each_trial(perturbation, count)
+    present = trials.gather(3, gaining)
+    pattern = _bumps(side, best, count, random) + present / length(present).clamp(min=1e-6)
+    trials = trials.scatter(3, gaining, 0).scatter_(3, losing, 0)
+    available = (unused + before**2 - length(trials) ** 2).clamp(min=0).sqrt()
+    trials.scatter_(3, gaining, pattern / length(pattern).clamp(min=1e-6) * available)
+    return ball.project(ball.original + trials.view(count, *best.shape))

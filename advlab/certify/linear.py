@@ -25,8 +25,9 @@ _AFFINE = ("conv2d", "linear", "batch_norm", "avg_pool2d", "adaptive_avg_pool2d"
 _REARRANGING = ("flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze", "permute", "transpose", "contiguous")
 _UNCHANGING = ("dropout", "dropout2d", "float", "softmax", "log_softmax")  # A softmax keeps the order of the logits.
 
-# From coefficients of a node, shaped (functions, ...), to those of its inputs and the most that the node adds.
-Backward = Callable[[Tensor], tuple[list[Tensor], Tensor | float]]
+# From coefficients of a node, shaped (functions, ...), to three things: the coefficients of its inputs, the constant
+# that the node adds to each function, and the most that rounding adds besides.
+Backward = Callable[[Tensor], tuple[list[Tensor], Tensor | float, Tensor | float]]
 
 
 T = TypeVar("T", Tensor, float)
@@ -51,6 +52,7 @@ class Node:
     inputs: list["Node"]
     backward: Backward
     cost: int = 0  # The multiplications that carry one function back through it.
+    is_linear: bool = True  # Whether `backward` treats a function and its negative alike.
 
     def __post_init__(self) -> None:
         self.cost += ELEMENT_COST * self.bounds.low.numel()
@@ -68,13 +70,20 @@ class Trace:
     work: int = 0  # The multiplications that it takes if no ReLU's input has a known sign.
     relaxations: list[Relaxation[Tensor]] = field(default_factory=list)
 
-    def largest(self, node: Node, coefficients: Tensor) -> Tensor:
-        """Return upper bounds on linear functions of a node, with one row of `coefficients` for each."""
-        waiting, total = {node: coefficients}, coefficients.new_zeros(len(coefficients))
-        for one in reversed(self.nodes[1:]):
-            if one in waiting:
-                earlier, added = one.backward(waiting.pop(one))
-                total += added
+    def largest(self, node: Node, coefficients: Tensor, *, negatives: bool = False) -> Tensor:
+        """Return upper bounds on linear functions of a node, with one row of `coefficients` for each.
+
+        With `negatives`, bounds on the functions' negatives follow. Back to the nearest ReLU, the two share their work.
+        """
+        waiting = {node: coefficients}
+        constant, error = coefficients.new_zeros(2, len(coefficients))
+        for one in reversed(self.nodes):
+            if one in waiting and negatives and not one.is_linear:
+                waiting = {source: torch.cat([rows, -rows]) for source, rows in waiting.items()}
+                constant, error, negatives = torch.cat([constant, -constant]), error.repeat(2), False
+            if one in waiting and one.inputs:
+                earlier, added, rounding = one.backward(waiting.pop(one))
+                constant, error = constant + added, error + rounding
                 for source, part in zip(one.inputs, earlier, strict=True):
                     waiting[source] = waiting[source] + part if source in waiting else part
         rows, box = waiting[self.nodes[0]].flatten(1), self.nodes[0].bounds
@@ -82,7 +91,7 @@ class Trace:
         found = rows @ ((high + low) / 2) + rows.abs() @ ((high - low) / 2)
         if self.length is not None:
             found = found.minimum(rows @ _flat(self.image) + self.length * rows.norm(dim=1))
-        return total + found
+        return constant + error + found
 
     def tightened(self, node: Node) -> Interval:
         """Return bounds on a ReLU's input. Only values whose sign the intervals leave open get a backward pass."""
@@ -93,7 +102,7 @@ class Trace:
         low, high = _flat(bounds.low), _flat(bounds.high)
         for places in self._chunks(((low < 0) & (high > 0)).nonzero()[:, 0]):
             picks = low.new_zeros(len(places), len(low)).scatter_(1, places[:, None], 1).view(-1, *bounds.shape[1:])
-            above, below = self.largest(node, torch.cat([picks, -picks])).chunk(2)
+            above, below = self.largest(node, picks, negatives=True).chunk(2)
             low[places], high[places] = low[places].maximum(-below), high[places].minimum(above)
         return Interval(low.view(bounds.shape).to(bounds.low), high.view(bounds.shape).to(bounds.low)).rounded()
 
@@ -110,12 +119,6 @@ def _exact(value: Any) -> Any:
     return value.detach().cpu().double() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
-def _added(coefficients: Tensor, constant: Tensor, error: Tensor) -> Tensor:
-    """The most that a constant, which may be off by `error`, adds to each function."""
-    rows = coefficients.flatten(1)
-    return rows @ constant + rows.abs() @ error
-
-
 def affine(
     source: Node, on_bounds: Callable[[Interval], Interval], exact: Callable[[Tensor], Tensor], **layer: Any
 ) -> Node:
@@ -129,8 +132,9 @@ def affine(
     constant, pull_back = torch.func.vjp(exact, torch.zeros(shape, dtype=torch.float64))[:2]
     transposed = layer.get("transposed", lambda rows: torch.vmap(pull_back)(rows[:, None])[0][:, 0])
 
-    def backward(coefficients: Tensor) -> tuple[list[Tensor], Tensor]:
-        return [transposed(coefficients)], _added(coefficients, constant.flatten(), error)
+    def backward(coefficients: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+        rows = coefficients.flatten(1)
+        return [transposed(coefficients)], rows @ constant.flatten(), rows.abs() @ error
 
     return Node(source.trace, on_bounds(source.bounds), [source], backward, layer.get("cost", 0))
 
@@ -169,11 +173,11 @@ def _relu(source: Node) -> Node:
     source.trace.relaxations.append(Relaxation(low.flatten(), high.flatten(), above.flatten(), offset, below.flatten()))
     gap = above - below
 
-    def backward(coefficients: Tensor) -> tuple[list[Tensor], Tensor]:
+    def backward(coefficients: Tensor) -> tuple[list[Tensor], Tensor, float]:
         positive = coefficients.relu()
-        return [(coefficients * below).addcmul_(positive, gap)], positive.flatten(1) @ offset
+        return [(coefficients * below).addcmul_(positive, gap)], positive.flatten(1) @ offset, 0
 
-    return Node(source.trace, Interval(bounds.low.relu(), bounds.high.relu()), [source], backward)
+    return Node(source.trace, Interval(bounds.low.relu(), bounds.high.relu()), [source], backward, is_linear=False)
 
 
 def _sum(first: Node, second: Node) -> Node:
@@ -181,7 +185,7 @@ def _sum(first: Node, second: Node) -> Node:
         raise NotImplementedError("a sum of activations of different shapes")
     bounds = first.bounds + second.bounds
     error = _flat(intervals.rounding_error(bounds.magnitude))
-    return Node(first.trace, bounds, [first, second], lambda rows: ([rows, rows], rows.flatten(1).abs() @ error))
+    return Node(first.trace, bounds, [first, second], lambda rows: ([rows, rows], 0, rows.flatten(1).abs() @ error))
 
 
 class Traced:
@@ -252,7 +256,7 @@ class Traced:
 
 def logits_of(module: Any, normalise: Callable[[Tensor], Tensor], trace: Trace, box: Interval) -> Node:
     """Trace a classifier on the images in `box`. If it has no bounds, `NoBoundsError` names the layer."""
-    pixels = Node(trace, box, [], lambda _: ([], 0))
+    pixels = Node(trace, box, [], lambda _: ([], 0, 0), is_linear=False)
     given = affine(pixels, lambda x: intervals.normalised(normalise, x), normalise)
     try:
         found: Traced = module(Traced(given))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from advlab import heap
 from advlab.attacks.arguments import require
 from advlab.evaluation import datasets, loading, summaries
 from advlab.evaluation.datasets import Dataset, Skipped
@@ -61,16 +62,19 @@ class Evaluation:
         finished = {result.index for result in self.results}
         waiting = [index for index in range(len(self.dataset.items)) if index not in finished]
         size, done = int(self.batch_size or batches.usual_size(self.network, largest_on_cpu)), len(finished)
+        trimmer = heap.Trimmer()
         while indices := waiting[:size]:
             images, results, unreadable = self._read(indices)
             try:
                 for share in self._attack(images, results) if images else ():
+                    trimmer.check()
                     yield done + share * len(indices), ()
             except torch.OutOfMemoryError:
                 if len(indices) == 1:
                     raise
                 size = len(indices) // 2
                 continue
+            trimmer.trim()
             self.unreadable += unreadable
             self.results += results
             waiting, done = waiting[len(indices) :], done + len(indices)

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 
 import numpy as np
@@ -26,6 +26,8 @@ RANDOM = (
     f"and probabilities are the mean of {VERDICT_DRAWS} draws. If it is not meant to be random, look for a dropout "
     "without training=self.training, or a module that was traced while training."
 )
+# For a channels-last batch torch reorders the convolutions' weights at every pass, which pays only up to this many.
+MOST_REORDERED = 10**6
 TRIAL_DRAWS = 16  # A module that flips a coin agrees with itself this often only once in 30,000 times.
 
 
@@ -50,6 +52,7 @@ class Wrapped(Network):
         widths = [part.out_features for part in module.modules() if isinstance(part, nn.Linear)]
         self._likely_classes = len(names) if names else widths[-1] if widths else None
         self._ends_squashed = self._hides_gradient = False
+        self._layout = torch.contiguous_format
         # Weights that were made in inference mode can't be differentiated through, but copies of them can.
         self._copies = {name: value.clone() for name, value in _state(module) if value.is_inference()}
 
@@ -65,6 +68,7 @@ class Wrapped(Network):
         self._takes_batches = self._keeps_images_apart(trial, alone)
         self._ends_squashed = outputs.are_probabilities(alone) or taps[0].unsquashed(rows[0]) is not None
         self._hides_gradient = self._gains_by_undoing_no_grad(trial[:1])
+        self._try_channels_last(trial)
 
         classes = alone.shape[1]
         if names is not None and len(names) != classes:
@@ -125,7 +129,7 @@ class Wrapped(Network):
     def _run(self, batch: Tensor, tap: outputs.Tap | None = None) -> Tensor:
         dtype, device = self._weights_type(), self.device
         batch = batch.to(device, torch.promote_types(dtype, torch.float32))
-        given = self.normalise(batch).to(dtype).contiguous()
+        given = self.normalise(batch).to(dtype).clone(memory_format=self._layout)
         if tap is None and (self._ends_squashed or self._hides_gradient):
             tap = outputs.Tap(keep_gradient=self._hides_gradient and given.requires_grad)
         with self._one_at_a_time, randomness.one_draw(device), _evaluating(self.module) as module, tap or nullcontext():
@@ -169,6 +173,20 @@ class Wrapped(Network):
             return _close(self._run(batch), alone)
         except Exception:
             return False
+
+    @torch.enable_grad()
+    def _try_channels_last(self, batch: Tensor) -> None:
+        """Convolutions and pooling are quicker in that layout, but a module that calls `view` may not take it."""
+        weights = sum(part.weight.numel() for part in self.module.modules() if type(part) is nn.Conv2d)
+        if not 0 < weights <= MOST_REORDERED or self._draws or self.is_random or not self._takes_batches:
+            return
+        with suppress(Exception):
+            usual, self._layout = self._run(batch).detach(), torch.channels_last
+            logits = self._run(x := batch.clone().requires_grad_())
+            torch.autograd.grad(logits.sum(), x)
+            if _close(logits.detach(), usual):
+                return
+        self._layout = torch.contiguous_format
 
     @torch.enable_grad()
     def _gains_by_undoing_no_grad(self, image: Tensor) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from PIL import Image
 from torch import Tensor
 
 from advlab.attacks.arguments import checked_seed, require
@@ -13,7 +14,7 @@ from advlab.attacks.rays import RayS
 from advlab.attacks.square import Square
 from advlab.networks.base import Network
 from advlab.photos.driver import Batch, Images, Steps, budgets
-from advlab.photos.network import to_image, to_images
+from advlab.photos.network import to_arrays, to_image
 from advlab.photos.steps import Step
 
 
@@ -128,11 +129,12 @@ def label_attack(
         for number in range(1, queries + 1):
             search.step()
             done = search.has_succeeded.tolist()
-            for row, shown, is_done in zip(rows, to_images(search.within_ball), done, strict=True):
+            for row, values, is_done in zip(rows, to_arrays(search.within_ball), done, strict=True):
                 if is_done or number == queries:
+                    shown = Image.fromarray(values)
                     steps[row] = batch.checked(row, number, shown, network.probabilities(shown), last=True)
                 else:
-                    steps[row] = batch.unchecked(number, np.asarray(shown), None)
+                    steps[row] = batch.unchecked(number, values, None)
             yield list(steps.values())
             if any(done):
                 left = [place for place, is_done in enumerate(done) if not is_done]

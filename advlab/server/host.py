@@ -1,15 +1,12 @@
 """The limits of the machine on this process: memory, cores and open files. A container may lower them."""
 
-import ctypes
 import os
-import platform
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 MOST_DESCRIPTORS = 10240  # As many as macOS allows.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -20,28 +17,6 @@ def memory_limit() -> int:
 
     limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
-
-
-def return_freed_memory() -> None:
-    """Give freed memory back to the system. glibc does not, when small frames lie between large freed buffers."""
-    if glibc := _glibc():
-        glibc.malloc_trim(0)
-
-
-def tune_the_heap(*, thrifty: bool) -> None:
-    """Make all threads share one heap.
-
-    With `thrifty`, large tensors are allocated outside it. That is a tenth slower, but the heap does not fragment.
-    """
-    if glibc := _glibc():
-        glibc.mallopt(_M_ARENA_MAX, 1)
-        glibc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
-        glibc.mallopt(_M_MMAP_THRESHOLD, (1 if thrifty else 32) * 2**20)
-
-
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if sys.platform == "linux" and platform.libc_ver()[0] == "glibc" else None
 
 
 def cores() -> int:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
+from advlab import heap
 from advlab.server import host
 
 # All four photo networks fit, or the smaller three with their fast paths. The process then stays under 2.0 GB.
@@ -69,7 +70,7 @@ class MemoryBudget:
             try:
                 yield self._fits(size)
             finally:
-                host.return_freed_memory()
+                heap.return_freed_memory()
 
     def room_to_decode(self, size: int) -> AbstractContextManager[bool]:
         """Make room to decode an image. Any model may be unloaded for it, and is loaded again when next used."""
@@ -113,7 +114,7 @@ class MemoryBudget:
             self._lock.wait(0.02)  # This releases the lock, so whatever fits meanwhile goes ahead.
         self._reserved -= reserved
         self._lock.notify_all()
-        host.return_freed_memory()
+        heap.return_freed_memory()
 
 
 def _is_idle(entry: Entry) -> bool:

@@ -8,7 +8,7 @@ from itertools import count
 
 from threadpoolctl import threadpool_limits
 
-from advlab import LabError, classroom
+from advlab import LabError, classroom, heap
 from advlab.images import decoding
 from advlab.server import host
 from advlab.ui.core import jobs, temporary_uploads
@@ -27,7 +27,7 @@ def begin() -> None:
         # Each visitor has a thread already, and a pool of spinning BLAS threads would only slow the worker.
         threadpool_limits(1, "blas")
         host.allow_more_descriptors()
-        host.tune_the_heap(thrifty=False)
+        heap.tune(thrifty=False)
         temporary_uploads.install()
         decoding.room_for = jobs.RUNTIME.memory.room_to_decode
         threading.Thread(target=_give_memory_back, name="advlab-memory", daemon=True).start()
@@ -53,6 +53,6 @@ def _give_memory_back() -> None:
             gc.collect()  # Expired sessions are reference cycles, and with torch loaded Python seldom collects.
         # Returned memory must be faulted in again, so return it only periodically or after the process has grown.
         if due or process.memory_info().rss > floor + SLACK_BYTES:
-            host.return_freed_memory()
+            heap.return_freed_memory()
             floor = process.memory_info().rss
-            host.tune_the_heap(thrifty=floor > min(TIGHT_BYTES, 0.6 * host.memory_limit()))
+            heap.tune(thrifty=floor > min(TIGHT_BYTES, 0.6 * host.memory_limit()))
