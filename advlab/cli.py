@@ -6,7 +6,9 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from advlab import ROOT, LabError, files
 from advlab.networks import catalogue, weights
@@ -74,6 +76,9 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--output", type=Path, help="the folder for the results (default: evaluation)")
     check.add_argument("--device", default=argparse.SUPPRESS, help="where the network runs")
     check.add_argument("--batch-size", type=_count, help="the images attacked at once (default: what suits the device)")
+    where = check.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=_count, metavar="N", help="start N workers here, and at most one for each GPU")
+    where.add_argument("--cluster", metavar="ADDRESS", help="use the workers of the Dask scheduler at this address")
     pair = commands.add_parser("compare", help="test whether one of two evaluated models is more robust")
     for name in ("A", "B"):
         pair.add_argument(name.lower(), metavar=name, type=Path, help="a folder of results, or its summary.json")
@@ -116,7 +121,9 @@ def _exit_on(*errors: type[BaseException]) -> Iterator[None]:
 @_exit_on(LabError, ValueError, OSError, KeyboardInterrupt)
 def evaluate(options: argparse.Namespace) -> None:
     """Run `advlab evaluate`, which measures a model's robust accuracy and writes the results to a folder."""
-    from advlab.evaluation import command, loading, requirements
+    from tqdm import tqdm
+
+    from advlab.evaluation import cluster, command, loading, requirements
     from advlab.evaluation.results import Settings
 
     _allow_any_letter()
@@ -128,6 +135,8 @@ def evaluate(options: argparse.Namespace) -> None:
     words += [f"--{name}={value}" for name in ("limit", "queries") if (value := getattr(options, name))]
     words += ["--skip-unusable"] * options.skip_unusable
 
+    if options.workers or options.cluster is not None:
+        cluster.require_dask()
     prepare(None, options.device)
     network, _ = available.load(options.model)
     file = Path(options.model.rpartition(":")[0])
@@ -138,17 +147,14 @@ def evaluate(options: argparse.Namespace) -> None:
     dataset = loading.limited(loading.load(data, network.description), options.limit, settings.seed, **usable)
 
     repeat = {"Command": shlex.join(words)}
-    report = command.run(
-        network,
-        source,
-        Path(options.data),
-        dataset,
-        settings,
-        options.output,
-        repeat,
-        batch_size=options.batch_size,
+    load = partial(available.load_elsewhere, options.model, options.device, Path.cwd())
+    where = {"cluster": options.cluster, "workers": options.workers, "load": load, "report": tqdm.write}
+    how: dict[str, Any] = {
+        "batch_size": options.batch_size,
+        "executor_for": partial(cluster.executor, **where),
         **usable,
-    )
+    }
+    report = command.run(network, source, Path(options.data), dataset, settings, options.output, repeat, **how)
     if required and (failures := list(requirements.failures(report, required))):
         sys.exit("\n".join(["The requirements are not met.", *failures]))
     elif required:

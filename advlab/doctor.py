@@ -165,8 +165,8 @@ def _attack(subject: Subject, name: str) -> str:
 
 
 def _two_threads(subject: Subject) -> str:
-    """A server runs two visitors' attacks on one network at once."""
-    with ThreadPoolExecutor(2) as threads:
+    """A server runs two visitors' attacks on one network at once, except on Apple's GPU."""
+    with ThreadPoolExecutor(1 if subject.network.device.type == "mps" else 2) as threads:
         runs = threads.map(lambda image: list(photos.pgd(subject.network, image, TARGET, steps=5)), subject.images)
         return subject.agreement([step for steps in runs for step in steps])
 

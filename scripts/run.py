@@ -125,7 +125,7 @@ def main(arguments: list[str]) -> int:
     install("run-time", [line for line in lines if line and not line.startswith("#")])
 
     if arguments[:1] == ["test"]:
-        install("test", extras["test"] + extras["onnx"])
+        install("test", extras["test"] + extras["onnx"] + extras["cluster"])
         if not (shutil.which("chromium-headless-shell") or shutil.which("chromium")):
             run("playwright", "install", "chromium")
         return run("pytest", *arguments[1:])

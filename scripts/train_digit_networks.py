@@ -9,11 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from advlab import ASSETS
-from advlab.attacks import losses
-from advlab.attacks.budgets import LinfBall
-from advlab.attacks.goals import Goal
-from advlab.attacks.pgd import pgd
+from advlab import ASSETS, training
 from advlab.digits.data import split
 from advlab.networks.architectures import digit_cnn
 
@@ -60,19 +56,12 @@ def save(network: nn.Module, kind: str) -> None:
     save_file(weights, ASSETS / "digits" / f"{kind}_network.safetensors")
 
 
-def perturb(network: nn.Module, pixels: Tensor, labels: Tensor, epsilon: float, steps: int) -> Tensor:
-    """Return the last step of untargeted PGD, from a random start for each digit."""
-    ball, loss = LinfBall(pixels, epsilon), losses.for_goals([Goal(label, targeted=False) for label in labels.tolist()])
-    start = ball.project(pixels + epsilon * (torch.rand(pixels.shape) * 2 - 1))
-    *_, (end, _) = pgd(network, loss, ball, step_size=2.5 * epsilon / steps, steps=steps, start=start)
-    return end
-
-
 def adversarial_loss(epsilon: int, network: nn.Module, pixels: Tensor, labels: Tensor, progress: float) -> Tensor:
     """Return the cross-entropy under PGD. ε grows at first, or the network would learn to give only one answer."""
+    inputs = pixels / 255
     if epsilon:
-        pixels = perturb(network, pixels, labels, epsilon * min(1, 6 * progress), 10)
-    return cross_entropy(network(pixels / 255), labels)
+        inputs = training.pgd(network, inputs, labels, max(epsilon * min(1, 6 * progress), 1), steps=10)
+    return cross_entropy(network(inputs), labels)
 
 
 def train(epsilon: int, epochs: int) -> nn.Module:

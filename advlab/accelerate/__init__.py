@@ -22,6 +22,6 @@ def accelerator(
         has_room: It is asked for the bytes of the network's reduced-precision copy, before that is made.
         building: That copy, which may take seconds to make, is made inside this context.
     """
-    if device.type == "cuda":
-        return CudaPath(device, has_room, building)
-    return CpuPath(has_room, building) if device.type == "cpu" else Accelerator()
+    if device.type not in ("cpu", "cuda"):
+        return Accelerator()
+    return (CpuPath if device.type == "cpu" else CudaPath)(device, has_room, building)

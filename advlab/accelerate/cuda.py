@@ -1,10 +1,8 @@
 """The fast path on an NVIDIA GPU: a channels-last copy in float16, and CUDA graphs for small batches."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
 from advlab.accelerate import float16
@@ -18,15 +16,7 @@ from advlab.networks.frozen import Run
 class CudaPath(FastPath):
     """The accelerator for a CUDA device."""
 
-    def __init__(
-        self,
-        device: torch.device,
-        has_room: Callable[[int], bool],
-        building: Callable[[], AbstractContextManager[None]],
-    ) -> None:
-        super().__init__(has_room, building)
-        self._device = device
-        self._exact: tuple[nn.Module, Graphed] | None = None
+    _exact: tuple[nn.Module, Graphed] | None = None
 
     @property
     def kind(self) -> str:
@@ -44,7 +34,7 @@ class CudaPath(FastPath):
 
     def exact_logits(self, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
         if (exact := self._exact) is None or exact[0] is not module:
-            exact = self._exact = module, Graphed(partial(run, module), self._device, differentiable=False)
+            exact = self._exact = module, Graphed(partial(run, module), self.device, differentiable=False)
         return exact[1](batch)
 
     def fast_logits(self, network: Network, module: nn.Module, run: Run, batch: Tensor) -> Tensor:
@@ -52,7 +42,7 @@ class CudaPath(FastPath):
         return copy.logits(batch) if copy else run(module, batch)
 
     def _candidates(self, network: Network, module: nn.Module, run: Run, examples: Sequence[Tensor]) -> Iterator[Copy]:
-        graphed = partial(Graphed, device=self._device, differentiable=True)
+        graphed = partial(Graphed, device=self.device, differentiable=True)
         if takes_large_images(network) and (halved := float16.classifier(module, run, examples)):
             yield Copy(graphed(halved), "float16", _weight_bytes(module) // 2)
         yield Copy(graphed(partial(run, shallow_copy(module))), "float32", 0)

@@ -41,8 +41,13 @@ class Copy:
 class FastPath(Accelerator, ABC):
     """An accelerator that keeps a faster copy of its network for attacks, if there is room and the copy is accurate."""
 
-    def __init__(self, has_room: Callable[[int], bool], building: Callable[[], AbstractContextManager[None]]) -> None:
-        self._has_room, self._building, self._reserved = has_room, building, 0
+    def __init__(
+        self,
+        device: torch.device,
+        has_room: Callable[[int], bool],
+        building: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        self.device, self._has_room, self._building, self._reserved = device, has_room, building, 0
         self._copy: Copy | None = None
         self._possible, self._drops = True, 0
         self.error = 0.0

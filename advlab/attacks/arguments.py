@@ -21,6 +21,12 @@ def require(name: str, value: Any, low: float, high: float = math.inf, *, whole:
         raise ValueError(f"{name} must be a {'whole ' * whole}number {limits}, not {value!r}.")
 
 
+def require_norm(norm: Any) -> None:
+    """Raise ValueError unless this names a norm that budgets can have."""
+    if norm not in ("linf", "l2"):
+        raise ValueError(f'Unknown norm {norm!r}. Choose "linf" or "l2".')
+
+
 def checked_seed(seed: Any) -> int:
     """Return the seed as an int, or raise ValueError if it is not a whole number within ±2**63."""
     require("seed", seed, -(2**63), 2**63, whole=True)

@@ -38,8 +38,20 @@ class Ball(ABC):
         """Return an 8-bit image near these pixels that is still inside the ball. They may have a leading axis."""
 
     @abstractmethod
-    def random_point(self, seed: int) -> Tensor:
-        """Draw a point in each ball. A draw depends on the seed and that image alone, and not on its batch."""
+    def _random_steps(self, like: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Draw a step of size at most one for each image of a batch."""
+
+    def random_point(self, seed: int | None) -> Tensor:
+        """Draw a point in each ball. A draw depends on the seed and that image alone, and not on its batch.
+
+        Without a seed, the draw comes from torch's global generator.
+        """
+        if seed is None:
+            steps = self._random_steps(self.original, None)
+        else:
+            one = torch.empty(1, *self.original.shape[1:])
+            steps = torch.cat([self._random_steps(one, random) for random in _generators(self.original, seed)])
+        return self.project(self.original + self.radius * steps.to(self.original))
 
 
 class LinfBall(Ball):
@@ -64,10 +76,8 @@ class LinfBall(Ball):
     def round(self, pixels: Tensor) -> Tensor:
         return pixels.round().clamp_(*self.corners)
 
-    def random_point(self, seed: int) -> Tensor:
-        shape = self.original.shape[1:]
-        uniform = torch.stack([torch.rand(shape, generator=random) for random in _generators(self.original, seed)])
-        return self.project(self.original + self.radius * (uniform * 2 - 1).to(self.original))
+    def _random_steps(self, like: Tensor, generator: torch.Generator | None) -> Tensor:
+        return torch.rand(like.shape, generator=generator, device=like.device) * 2 - 1
 
 
 class L2Ball(Ball):
@@ -97,12 +107,9 @@ class L2Ball(Ball):
             scale = torch.where(lengths(rounded(larger), 2) <= allowed, larger, scale)
         return rounded(scale).add_(self.original)
 
-    def random_point(self, seed: int) -> Tensor:
-        offsets = [
-            normalised(torch.randn(1, *self.original.shape[1:], generator=random), 2) * torch.rand((), generator=random)
-            for random in _generators(self.original, seed)
-        ]
-        return self.project(self.original + self.radius * torch.cat(offsets).to(self.original))
+    def _random_steps(self, like: Tensor, generator: torch.Generator | None) -> Tensor:
+        directions = normalised(torch.randn(like.shape, generator=generator, device=like.device), 2)
+        return directions * torch.rand(len(like), 1, 1, 1, generator=generator, device=like.device)
 
 
 def ball_around(original: Tensor, norm: str, epsilons: Sequence[float]) -> Ball:

@@ -28,6 +28,7 @@ class Objective:
     def __init__(self, classifier: Classifier, loss: Loss, *, warn: bool = True) -> None:
         self.classifier, self.loss, self._warn = classifier, loss, warn
         self.blocked: bool | None = None  # Whether an operation stops the gradient. It is known once one was zero.
+        self._is_first = True
 
     def at(self, pixels: Tensor) -> "Point":
         """Return the point at these pixels. Nothing is computed until its logits or its gradient are read."""
@@ -48,6 +49,9 @@ class Objective:
         loss = self.loss(logits).sum()
         gradient = _backward(loss, batch)
 
+        is_first, self._is_first = self._is_first, False
+        if not (gradient.is_cpu or is_first):  # Reading a value would make the host wait for the GPU at every step.
+            return logits.detach(), _finite(gradient)
         # The sums are cheap, and nearly always show that every gradient is finite and not all zero.
         if not all(math.isfinite(total) and total for total in gradient.sum((1, 2, 3)).tolist()):
             gradient = _finite(gradient)

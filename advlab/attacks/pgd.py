@@ -23,14 +23,16 @@ def pgd(
     steps: int,
     start: Tensor | None = None,
     momentum: float = 0,
+    rounded: bool = True,
 ) -> Iterator[tuple[Tensor, Point]]:
     """Yield each step's 8-bit pixels, and the point that has their logits.
 
     x stays in floats, so that steps of under a grey level add up, but the classifier only sees its rounding.
+    Training has no need of an 8-bit image, and turns `rounded` off.
     """
     objective, step_size = Objective(classifier, loss), per_image(step_size, ball.original)
     x = ball.original if start is None else start
-    point = objective.at(ball.round(x))
+    point = objective.at(ball.round(x) if rounded else x)
     velocity: Tensor | float = 0
 
     for _ in range(steps):
@@ -41,5 +43,5 @@ def pgd(
         x = x - step_size * direction
         x = ball.project(x)
 
-        point = objective.at(ball.round(x))
+        point = objective.at(ball.round(x) if rounded else x)
         yield point.pixels, point

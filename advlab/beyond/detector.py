@@ -118,7 +118,7 @@ class Detector(Model):
 
         def loss_at_one_size(outputs: Tensor) -> Tensor:
             logits, corners = outputs.split([len(self.class_names) + 1, 4], -1)
-            overlaps = torch.from_numpy(goal.overlaps(corners.numpy(force=True))).to(logits.device)
+            overlaps = torch.from_numpy(goal.overlaps(corners.numpy(force=True))).to(logits)  # MPS has no float64.
             near, there = (logits[overlaps >= overlaps.max().clamp(max=least)] for least in (NEAR, goals.IN_PLACE))
             welcome = torch.zeros(logits.shape[1], dtype=torch.bool, device=logits.device)
             welcome[[-1, *[into] * bool(goal.into)]] = True

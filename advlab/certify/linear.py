@@ -91,7 +91,7 @@ class Trace:
         found = rows @ ((high + low) / 2) + rows.abs() @ ((high - low) / 2)
         if self.length is not None:
             found = found.minimum(rows @ _flat(self.image) + self.length * rows.norm(dim=1))
-        return constant + error + found
+        return found.add(constant + error)
 
     def tightened(self, node: Node) -> Interval:
         """Return bounds on a ReLU's input. Only values whose sign the intervals leave open get a backward pass."""

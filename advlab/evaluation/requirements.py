@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from advlab.evaluation.datasets import MODEL_LABELLED
 from advlab.evaluation.report import Report
 
 
@@ -27,4 +28,6 @@ def failures(report: Report, requirements: Sequence[Requirement]) -> Iterator[st
     for epsilon, least in requirements:
         if (share := report.accuracy(epsilon)).value < least:
             yield f"At ε = {epsilon:g} the accuracy is {share.value:.2%} ({share.tally}), and {least:.1%} is required."
+    if report.dataset.labelled == MODEL_LABELLED:
+        yield "The images have no labels, so even a model that gives every image the same class would pass."
     yield from (f"There is a warning: {warning}" for warning in report.warnings)

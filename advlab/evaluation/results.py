@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from PIL import Image
 
-from advlab.attacks.arguments import require, require_a_grey_level
+from advlab.attacks.arguments import require, require_a_grey_level, require_norm
 
 APGD, TARGETED, TRANSFER, SQUARE, RAYS = ATTACKS = ("APGD", "APGD toward rivals", "Transfer", "Square", "RayS")
 
@@ -26,8 +26,7 @@ class Settings:
         cls, epsilons: Any, norm: Any = "linf", effort: str = "standard", seed: int = 0, queries: Any = None
     ) -> "Settings":
         """Check a caller's arguments, and make settings of them."""
-        if norm not in ("linf", "l2"):
-            raise ValueError(f'Unknown norm {norm!r}. Choose "linf" or "l2".')
+        require_norm(norm)
         if effort not in ("quick", "standard"):
             raise ValueError(f'Unknown effort {effort!r}. Choose "quick" or "standard".')
         require("seed", seed, 0, 2**32, whole=True)

@@ -1,14 +1,17 @@
 """Taking a data set through the attacks, a batch at a time."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from advlab import heap
 from advlab.attacks.arguments import require
+from advlab.evaluation import cluster as clusters
 from advlab.evaluation import datasets, loading, summaries
 from advlab.evaluation.datasets import Dataset, Skipped
+from advlab.evaluation.executors import Executor, InProcess, Task
 from advlab.evaluation.report import Report
 from advlab.evaluation.results import Result, Settings
 
@@ -41,75 +44,41 @@ class Evaluation:
         if batch_size is not None:
             require("batch_size", batch_size, 1, whole=True)
         self.network, self.dataset, self.settings = network, dataset, settings
-        self.surrogates, self.skip_unusable, self.batch_size = surrogates, skip_unusable, batch_size
+        self.here, self.skip_unusable, self.batch_size = InProcess(network, surrogates), skip_unusable, batch_size
         self.results, self.unreadable = list(done), list[Skipped]()
         self.earlier, self.record = earlier, summaries.record(network, settings)
         self._require_usable()
 
-    def _require_usable(self, unreadable: Sequence[Skipped] = ()) -> None:
+    def _require_usable(self) -> None:
         if not self.skip_unusable:
-            loading.require_most_usable(self.dataset, [*self.unreadable, *unreadable])
+            loading.require_most_usable(self.dataset, self.unreadable)
 
-    def run(self, largest_on_cpu: int | None = None) -> Iterator[tuple[float, Sequence[Result]]]:
-        """After every step, yield how many images' worth of work is done, and any results that are new.
+    def run(
+        self, largest_on_cpu: int | None = None, executor: Executor | None = None
+    ) -> Iterator[tuple[float, Sequence[Result]]]:
+        """As the work goes on, yield how many images' worth of it is done, and any results that are new.
 
-        A batch that runs out of GPU memory is begun again at half the size, and later batches keep that size.
+        Which images share a batch depends only on their places, and not on the executor or on an interruption.
         """
-        import torch
+        executor, items = executor or self.here, self.dataset.items
+        usual = executor.batch_size(largest_on_cpu)
+        size, finished = int(self.batch_size or usual), {result.index for result in self.results}
+        self.record["device"] = executor.device
+        waiting = (place for place in range(len(items)) if place not in finished)
+        batches = (
+            [Task(place, items[place], list(self.earlier(items[place].name))) for place in places]
+            for _, places in groupby(waiting, lambda place: place // size)
+        )
+        for update in executor.run(self.settings, batches):
+            self.results += update.results
+            self.unreadable += update.unreadable
+            yield len(self.results) + len(self.unreadable) + update.under_way, update.results
+            if update.unreadable:
+                self._require_usable()
 
-        from advlab.evaluation import batches
-
-        finished = {result.index for result in self.results}
-        waiting = [index for index in range(len(self.dataset.items)) if index not in finished]
-        size, done = int(self.batch_size or batches.usual_size(self.network, largest_on_cpu)), len(finished)
-        trimmer = heap.Trimmer()
-        while indices := waiting[:size]:
-            images, results, unreadable = self._read(indices)
-            try:
-                for share in self._attack(images, results) if images else ():
-                    trimmer.check()
-                    yield done + share * len(indices), ()
-            except torch.OutOfMemoryError:
-                if len(indices) == 1:
-                    raise
-                size = len(indices) // 2
-                continue
-            trimmer.trim()
-            self.unreadable += unreadable
-            self.results += results
-            waiting, done = waiting[len(indices) :], done + len(indices)
-            yield done, results
-
-    def _read(self, indices: list[int]) -> tuple[list[Image.Image], list[Result], list[Skipped]]:
-        """Read a batch. Return its images, an empty result for each, and the files that can't be read."""
-        images, results, unreadable = [], [], []
-        for index in indices:
-            item = self.dataset.items[index]
-            try:
-                images.append(self.network.read(item.source()))
-                results.append(Result(index, item.name, item.label))
-            except ValueError as error:
-                unreadable.append(Skipped(item.name, str(error)))
-        if unreadable:
-            self._require_usable(unreadable)
-        return images, results, unreadable
-
-    def _attack(self, images: list[Image.Image], results: list[Result]) -> Iterator[float]:
-        from advlab.evaluation.expectation import RandomTrial, varies
-        from advlab.evaluation.schedule import Trial
-
-        is_random = self.network.is_random or varies(self.network, self.network.pixels(images))
-        if is_random:
-            return RandomTrial(self.network, self.settings, images, results, self.surrogates).run()
-        trial = Trial(self.network, self.settings, images, results, self.surrogates)
-        for row, result in enumerate(results):
-            for attack, example in self.earlier(result.name):
-                trial.reuse(row, attack, example)
-        return trial.run()
-
-    def finish(self) -> Report:
+    def finish(self, executor: Executor | None = None) -> Report:
         """Run the evaluation to its end, and return the report."""
-        for _ in self.run():
+        for _ in self.run(executor=executor):
             pass
         return self.report()
 
@@ -120,8 +89,9 @@ class Evaluation:
         if not self.results:
             raise ValueError(datasets.nothing_left([*self.unreadable, *self.dataset.skipped]))
         results = sorted(self.results, key=lambda result: result.index)
-        description = self.network.description
-        found = (results, list(self.unreadable), bool(self.surrogates), self.record)
+        places = {item.name: place for place, item in enumerate(self.dataset.items)} if self.unreadable else {}
+        description, unreadable = self.network.description, sorted(self.unreadable, key=lambda one: places[one.name])
+        found = (results, unreadable, bool(self.here.surrogates), self.record)
         return Report(description, self.settings, self.dataset, *found, queries_of(self.settings, description.access))
 
 
@@ -139,6 +109,7 @@ def evaluate(
     queries: int | None = None,
     earlier: Report | None = None,
     batch_size: int | None = None,
+    cluster: Any = None,
 ) -> Report:
     """Measure clean accuracy, and robust accuracy at each ε under the worst of several attacks.
 
@@ -160,6 +131,8 @@ def evaluate(
             breaks need no attack. Use it when you raise the effort or add an ε.
         batch_size: How many images are attacked at once. By default it suits the device and its free memory. It is
             halved whenever a GPU runs out of memory.
+        cluster: The address of a Dask scheduler, or a Dask client or cluster. The network is sent to its workers, which
+            run it on the same kind of device. By default the work is done in this process.
 
     Returns:
         A `Report`. Printing it gives the table and any warnings.
@@ -179,7 +152,7 @@ def evaluate(
     broken = (
         {one.name: [(one.breaks[-1].attack, one.example)] for one in earlier.results if one.example} if earlier else {}
     )
-    return Evaluation(
+    evaluation = Evaluation(
         network,
         dataset,
         settings,
@@ -187,4 +160,6 @@ def evaluate(
         skip_unusable=skip_unusable,
         earlier=lambda name: broken.get(name, ()),
         batch_size=batch_size,
-    ).finish()
+    )
+    with clusters.executor(evaluation.here, cluster=cluster, report=logging.getLogger(__name__).warning) as executor:
+        return evaluation.finish(executor)

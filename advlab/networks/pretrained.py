@@ -23,7 +23,7 @@ class Pretrained(Network):
     is_deterministic = True
 
     def __init__(self, name: str, file: Path, device: torch.device, accelerator: Accelerator | None = None) -> None:
-        self._entry, self._file, self._device = catalogue.entry(name), file, device
+        self.name, self._entry, self._file, self._device = name, catalogue.entry(name), file, device
         self.description, self.layers = self._entry.description, self._entry.layers
         self.normalise = Normalise(self._entry.mean, self._entry.std)
         self.accelerator = accelerator or Accelerator()

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from advlab.networks import devices, outputs, randomness
 from advlab.networks.base import VERDICT_DRAWS, Network, Normalise, NotPlainError
-from advlab.networks.copies import shallow_copy
+from advlab.networks.copies import evaluating, shallow_copy
 from advlab.networks.description import Description
 
 ClassNames = Sequence[str] | Mapping[int, str] | None
@@ -100,7 +100,7 @@ class Wrapped(Network):
             return self._logits(batch)
 
     def fast_logits(self, batch: Tensor) -> Tensor:
-        return self._logits(batch)
+        return self._logits(batch, is_checked=batch.is_cpu)  # The check would make the host wait for a GPU.
 
     @contextmanager
     def as_plain_module(self) -> Iterator[tuple[nn.Module, Normalise]]:
@@ -113,10 +113,10 @@ class Wrapped(Network):
         with self._one_at_a_time, _evaluating(self.module) as module, devices.full_precision(self.device):
             yield module, self.normalise
 
-    def _logits(self, batch: Tensor) -> Tensor:
+    def _logits(self, batch: Tensor, *, is_checked: bool = True) -> Tensor:
         self.require_batch(batch)
         logits = self._run(batch) if self._takes_batches else torch.cat([self._run(one) for one in batch.split(1)])
-        if not (logits < torch.inf).all():
+        if is_checked and not (logits < torch.inf).all():
             raise ValueError("The module returned NaN or infinity for this image, so it has no verdict.")
         return logits.to(batch.device, torch.float32)
 
@@ -230,15 +230,8 @@ def _state(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
 @contextmanager
 def _evaluating(module: nn.Module) -> Iterator[nn.Module]:
     """Checkpointing runs layers again in the backward pass, and observers learn in any mode, so both get a copy."""
-    parts = list(module.modules())
-    training = [part for part in parts if getattr(part, "training", False)]
-    try:
-        for part in training:
-            part.training = False
-        yield shallow_copy(module) if training or any(hasattr(part, "observer_enabled") for part in parts) else module
-    finally:
-        for part in training:
-            part.training = True
+    with evaluating(module) as may_change:
+        yield shallow_copy(module) if may_change else module
 
 
 def _stages(module: nn.Module, prefix: str = "") -> Iterator[str]:

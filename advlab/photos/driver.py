@@ -7,25 +7,24 @@ yield them with the point at which they evaluated the network, so that the drive
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from inspect import Parameter, signature
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from advlab.attacks import losses
-from advlab.attacks.arguments import each, require, require_a_grey_level
+from advlab.attacks.arguments import each, require, require_a_grey_level, require_norm
 from advlab.attacks.budgets import Ball, ball_around
 from advlab.attacks.goals import Goal
 from advlab.attacks.gradients import Point
 from advlab.networks.base import Network, require_network
 from advlab.networks.description import Probabilities
 from advlab.photos.judging import Budget, judge
-from advlab.photos.network import to_arrays
+from advlab.photos.network import to_bytes
 from advlab.photos.steps import Step
 
 MID_RUN_TOLERANCE = 0.05
@@ -35,6 +34,8 @@ Images = Image.Image | Sequence[Image.Image]
 Steps = Iterator[Any]
 # What an attack method yields for each step: pixels in grey levels, alone or with the point that has their logits.
 Iterates = Iterable[Tensor | tuple[Tensor, Point]]
+# It gives an array with a row for each image. Until it is called, the host need not wait for a GPU.
+Fetch = Callable[[], NDArray[Any]]
 
 
 def attack(method: Callable[..., Iterates]) -> Callable[..., Steps]:
@@ -80,8 +81,7 @@ def count(image: Images) -> int:
 
 def budgets(image: Images, epsilon: Any, norm: Any) -> list[Budget]:
     """Validate ε and the norm, and return a budget for each image. ε is one value for all, or one for each."""
-    if norm not in ("linf", "l2"):
-        raise ValueError(f'Unknown norm {norm!r}. Choose "linf" or "l2".')
+    require_norm(norm)
     sizes = each("epsilon", epsilon, count(image))
     for size in sizes:
         require("epsilon", size, 0)
@@ -164,37 +164,47 @@ class Batch:
         self, number: int, pixels: Tensor, point: Point | None, stop_at: float | None, *, is_last: bool
     ) -> list[Step]:
         """A step in mid-run may come from reduced precision. One that may end a run is judged in float32."""
-        arrays, found = to_arrays(pixels), {}
+        whole, found = to_bytes(pixels), {}
+        arrays = cache(partial(whole.numpy, force=True))
         if not is_last:
-            for row, quick in enumerate(self.estimates(pixels, point)):
-                if stop_at is None or not (quick is None or self.goals[row].met(quick, stop_at)):
-                    found[row] = self.unchecked(number, arrays[row], quick)
+            estimates = self.estimates(pixels, point)
+            for row, goal in enumerate(self.goals):
+                if stop_at is None or not (estimates is None or goal.met(estimates()[row], stop_at)):
+                    found[row] = self.unchecked(number, arrays, estimates, row)
 
-        if images := {row: Image.fromarray(values) for row, values in enumerate(arrays) if row not in found}:
+        if images := {row: Image.fromarray(arrays()[row]) for row in range(len(whole)) if row not in found}:
             for (row, image), exact in zip(images.items(), self.network.probabilities([*images.values()]), strict=True):
                 step = self.checked(row, number, image, exact)
                 is_confident = bool(step.success) and self.goals[row].met(exact, stop_at or 0)
                 found[row] = replace(step, last=is_last or is_confident)
-        return [found[row] for row in range(len(arrays))]
+        return [found[row] for row in range(len(whole))]
 
     @torch.no_grad()
-    def estimates(self, pixels: Tensor, point: Point | None = None) -> Sequence[Probabilities | None]:
-        """Return each image's probabilities from the fast path, or None where the network has no quick estimate."""
+    def estimates(self, pixels: Tensor, point: Point | None = None) -> Fetch | None:
+        """Compute the images' probabilities by the fast path. Return None if the network has no quick estimate."""
         if math.isinf(self.network.fast_error):
-            return [None] * len(pixels)
+            return None
         logits = point.logits if point else self.network.fast_logits(pixels / 255)
-        return list(logits.softmax(1).numpy(force=True))
+        return cache(partial(logits.softmax(1).numpy, force=True))
 
-    def unchecked(self, number: int, values: NDArray[np.uint8], quick: Probabilities | None, **fields: Any) -> Step:
-        """Make a step from an image's values and the fast path's probabilities, `quick`, without judging it.
+    def unchecked(self, number: int, arrays: Fetch, estimates: Fetch | None, row: int = 0, **fields: Any) -> Step:
+        """Make a step of one row of some 8-bit images and their estimates, without judging it.
 
         An error in log odds moves a probability p by about p(1 − p) times as much. If that could exceed the tolerance,
         the step computes its probabilities again in float32 when they are first read.
         """
-        image = partial(Image.fromarray, values)  # On a GPU, making every step's image would take as long as the step.
-        if quick is None or (quick * (1 - quick)).max() * self.network.fast_error > MID_RUN_TOLERANCE:
-            return Step(number, image, lambda: self.network.probabilities(image()), **fields)
-        return Step(number, image, quick, **fields)
+        network, error = self.network, self.network.fast_error
+
+        def image() -> Image.Image:
+            return Image.fromarray(arrays()[row])
+
+        def probabilities() -> Probabilities:
+            quick: Probabilities | None = estimates()[row] if estimates else None
+            if quick is None or (quick * (1 - quick)).max() * error > MID_RUN_TOLERANCE:
+                return network.probabilities(image())
+            return quick
+
+        return Step(number, image, probabilities, **fields)
 
     def checked(self, row: int, number: int, image: Image.Image, exact: Probabilities, **fields: Any) -> Step:
         """Judge the image of one row from its float32 probabilities, `exact`, and make its step."""

@@ -14,7 +14,7 @@ from advlab.attacks.rays import RayS
 from advlab.attacks.square import Square
 from advlab.networks.base import Network
 from advlab.photos.driver import Batch, Images, Steps, budgets
-from advlab.photos.network import to_arrays, to_image
+from advlab.photos.network import to_bytes, to_image
 from advlab.photos.steps import Step
 
 
@@ -129,12 +129,13 @@ def label_attack(
         for number in range(1, queries + 1):
             search.step()
             done = search.has_succeeded.tolist()
-            for row, values, is_done in zip(rows, to_arrays(search.within_ball), done, strict=True):
+            shown = to_bytes(search.within_ball).numpy(force=True)
+            for place, (row, is_done) in enumerate(zip(rows, done, strict=True)):
                 if is_done or number == queries:
-                    shown = Image.fromarray(values)
-                    steps[row] = batch.checked(row, number, shown, network.probabilities(shown), last=True)
+                    image = Image.fromarray(shown[place])
+                    steps[row] = batch.checked(row, number, image, network.probabilities(image), last=True)
                 else:
-                    steps[row] = batch.unchecked(number, values, None)
+                    steps[row] = batch.unchecked(number, shown.view, None, place)
             yield list(steps.values())
             if any(done):
                 left = [place for place, is_done in enumerate(done) if not is_done]

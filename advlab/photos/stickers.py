@@ -16,7 +16,7 @@ from advlab.networks.base import Network, require_network
 from advlab.networks.description import levels
 from advlab.photos.driver import Batch, Images, count
 from advlab.photos.judging import Budget
-from advlab.photos.network import to_image
+from advlab.photos.network import to_bytes, to_image
 from advlab.photos.pixels import sticker_side, with_sticker
 from advlab.photos.steps import Step
 
@@ -81,8 +81,10 @@ def sticker(
             if number == steps:
                 yield batch.checked(0, number, scene, network.probabilities(scene), last=True, sticker=learnt)
                 return
-            (quick,) = batch.estimates(network.pixels(scene))
-            yield batch.unchecked(number, np.asarray(scene), quick, sticker=learnt)
+            pixels = network.pixels(scene)
+            yield batch.unchecked(
+                number, to_bytes(pixels).numpy(force=True).view, batch.estimates(pixels), sticker=learnt
+            )
 
     return shown()
 

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from contextlib import chdir, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +60,14 @@ def load(model: str) -> tuple["Network", str]:
         )
     name = Path(model).resolve().name if Path(model).is_dir() else model
     return photos.load_network(model, device=device), f'photos.load_network("{name}")'
+
+
+def load_elsewhere(model: str, asked_device: str | None, folder: Path) -> "Network":
+    """Load a command's model on a worker, from the folder that the command was run in if the worker has that too."""
+    global device
+    device = asked_device and asked_device.partition(":")[0]  # A worker sees only its own GPU.
+    with chdir(folder) if folder.is_dir() else nullcontext():
+        return load(model)[0]
 
 
 def add(model: str) -> AvailableModel:

@@ -28,7 +28,7 @@ class CachedNetwork(Pretrained):
     """A network of the catalogue. Its weights may be unloaded between two passes, and the next pass loads them."""
 
     def __init__(self, name: str, device: torch.device, budget: MemoryBudget) -> None:
-        self._name, self._budget, self._loading, self.last_used = name, budget, threading.Lock(), time.monotonic()
+        self._budget, self._loading, self.last_used = budget, threading.Lock(), time.monotonic()
         faster = accelerate.accelerator(device, budget.has_spare_room, scheduler.outside_the_queue)
         super().__init__(name, weights.fetched(name), device, faster)
         self._size = self._entry.file_bytes - 2 * self._entry.large_dense_weights * (device.type == "cpu")
@@ -40,7 +40,7 @@ class CachedNetwork(Pretrained):
         while (body := self._body) is None:
             with scheduler.outside_the_queue(), self._loading:
                 if self._body is None:
-                    self._file = weights.fetched(self._name)
+                    self._file = weights.fetched(self.name)
                     with _required_room(self._budget, self._size, self._entry):
                         self._body = self._built(int16_dense.Dense if self.device.type == "cpu" else None)
                         self.last_used = time.monotonic()

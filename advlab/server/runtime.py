@@ -1,6 +1,9 @@
 """Everything that the visitors of one server share: the scheduler, the model cache and the memory budget."""
 
+import platform
+import sys
 from collections.abc import Hashable
+from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +29,11 @@ def answer_cache(megabytes: float) -> LRUCache[Hashable, Any]:
     return LRUCache(megabytes * 10**6, getsizeof=lambda answer: answer.nbytes)
 
 
+def _may_use_mps(device: str | None) -> bool:
+    """Two threads that use Apple's GPU at once can abort the process. This must be known before torch is imported."""
+    return device.startswith("mps") if device else (sys.platform, platform.machine()) == ("darwin", "arm64")
+
+
 class Runtime:
     """The state of one server. The jobs on its worker get their models from it, and nothing else may.
 
@@ -35,6 +43,7 @@ class Runtime:
     """
 
     def __init__(self, limits: Limits | None = None, device: str | None = None) -> None:
+        limits = replace(limits or Limits(), exclusive=True) if _may_use_mps(device) else limits
         self.worker, self.memory, self._models, self._device = Worker(limits), MemoryBudget(), ModelCache(), device
         self.public_answers = answer_cache(PUBLIC_ANSWERS_MEGABYTES)
         self._imported: tuple[ModuleType, Choice] | None = None

@@ -75,10 +75,12 @@ class Job(ABC):
 class Scheduler(ABC):
     """It runs up to `slots` steps at once, in the order that `fairness.rank` gives. A subclass keeps the jobs."""
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, *, exclusive: bool = False) -> None:
+        """With `exclusive`, no two threads ever work at once, and even loading a network holds the one slot."""
         self.lock = threading.RLock()
         self.ledger = fairness.Ledger()
-        self._slots, self._changed = slots, threading.Condition(self.lock)
+        self._slots, self._is_exclusive = 1 if exclusive else slots, exclusive
+        self._changed = threading.Condition(self.lock)
         self._running: list[Job] = []
         self._asleep: list[Job] = []
         self._outside = self._idle = 0
@@ -216,8 +218,12 @@ class _Slot:
     @contextmanager
     def outside(self) -> Iterator[None]:
         scheduler = self._scheduler
-        if self._is_outside:
-            yield
+        if self._is_outside or scheduler._is_exclusive:
+            was_outside, self._is_outside = self._is_outside, True  # The step is not preempted meanwhile.
+            try:
+                yield
+            finally:
+                self._is_outside = was_outside
             return
         with scheduler.lock:
             self.charge()

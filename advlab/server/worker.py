@@ -48,6 +48,7 @@ class Limits:
 
     Attributes:
         slots: The number of steps that may run at once, if there are that many cores.
+        exclusive: Whether only one thread may work at a time, whatever the slots.
         runs: The number of unfinished runs at which a new one is refused.
         large_runs: The number of large runs that may be under way. Others wait, in order of arrival.
         calls: The number of unfinished calls at which a new one is refused.
@@ -58,6 +59,7 @@ class Limits:
     """
 
     slots: int = 2
+    exclusive: bool = False
     runs: int = 64
     large_runs: int = 3
     calls: int = 128
@@ -206,7 +208,7 @@ class Worker(Scheduler):
 
     def __init__(self, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
-        super().__init__(min(self.limits.slots, host.cores()))
+        super().__init__(min(self.limits.slots, host.cores()), exclusive=self.limits.exclusive)
         self.pace: dict[str, float] = {}  # Seconds for a step of each kind of run.
         self._calls: list[_Call] = []
         self._queue: list[_Run] = []  # Unfinished, in order of arrival.

@@ -217,7 +217,7 @@ def test_it_goes_on_after_ctrl_c_and_overwrites_no_other_results(folder, monkeyp
         if len(kept) == 8:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(command, "BATCH", 4)
+    monkeypatch.setattr(command, "LARGEST_BATCH_ON_CPU", 4)
     monkeypatch.setattr(Output, "keep", interrupted)
     with pytest.raises(SystemExit, match="130"):
         cli.main(COMMAND)

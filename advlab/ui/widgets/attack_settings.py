@@ -7,6 +7,7 @@ from advlab.runs import available
 from advlab.runs.provenance import SourcedImage
 from advlab.runs.specification import MOST_STEPS, RunSpec
 from advlab.runs.victims import Victim
+from advlab.ui.core import location
 from advlab.ui.core.fields import Choice, Flag, Number, Several
 from advlab.ui.widgets.image_picker import PhotoLink
 from advlab.ui.widgets.network_fields import NetworkChoice, Target
@@ -16,13 +17,22 @@ SLOT = "stop_sign"
 SMALL_NETWORKS = {name: model.title for name, model in available.MODELS.items() if (model.megabytes or 0) < 200}
 
 
+class MethodChoice(Choice[str]):
+    """The attack. A label-only one seldom meets one class of a thousand, so choosing it drops the default target."""
+
+    def set(self, value: str) -> None:
+        if ATTACKS[value].needs == "labels" and link.target.name not in location.current().query:
+            link.target.set(None)
+        super().set(value)
+
+
 class AttackLink(PhotoLink):
     """The link parameters that describe an attack on a photo."""
 
     path = "stop_sign"
 
     network = NetworkChoice(every=True)
-    attacker = Choice("pgd", {method: attack.menu for method, attack in ATTACKS.items() if attack.menu})
+    attacker = MethodChoice("pgd", {method: attack.menu for method, attack in ATTACKS.items() if attack.menu})
     target = Target(optional=True)
     # An attack needs a larger budget to transfer, so the chapter on transfer has defaults of its own.
     epsilon = Number(8.0, 0.0, 64.0, 1.0).with_default(16.0, step="transfer")
