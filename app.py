@@ -4,7 +4,8 @@ import streamlit as st
 
 from advlab import digits
 from advlab.digits.specimen import Specimen
-from advlab.ui.core import layout, prose, shell
+from advlab.server import preloading
+from advlab.ui.core import jobs, layout, prose, shell
 from advlab.ui.labs import home
 from advlab.ui.labs.home import HomeLink
 from advlab.ui.widgets import digit_player, recording
@@ -32,3 +33,4 @@ with shell.page("Adversarial Lab", HomeLink):
     prose.paragraphs(home.DIGIT, "It works on the simplest model too")
     digit_player.epsilon_scrubber(Specimen.pick(digits.load(), SHOWPIECE), "fgsm", HomeLink.epsilon, download=False)
     prose.paragraphs(home.CLEVER_HANS, "The horse that could count")
+    preloading.begin(jobs.RUNTIME)

@@ -1,12 +1,15 @@
 """Attacks on tensors, for a training loop."""
 
+import math
 from collections import deque
+from functools import partial
 from typing import Literal
 from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
 
+from advlab.accelerate import first_layer
 from advlab.attacks import losses
 from advlab.attacks import pgd as loop
 from advlab.attacks.arguments import require, require_a_grey_level, require_norm
@@ -17,6 +20,8 @@ from advlab.networks.copies import evaluating, frozen_copy
 __all__ = ["pgd"]
 
 OVERSHOOT = 0.001  # Interpolation in low precision may leave 0-1 by this much.
+ACTIVATIONS_FOR_A_VALUE = 16  # A typical network's widest layer, over the size of its input.
+LEAST_PART = 32
 
 _refusing_channels_last = WeakSet[nn.Module]()
 
@@ -71,24 +76,28 @@ def pgd(
         module = module.module
     device = next(module.parameters(), inputs).device
     clean = inputs.detach().to(device, torch.promote_types(inputs.dtype, torch.float32)).clamp(0, 1)
-    ball, classes = ball_around(clean * 255, norm, [epsilon]), labels.to(device, torch.long, copy=True)
-    start, size = ball.random_point(None) if random_start else None, step_size * (255 if norm == "l2" else 1)
+    whole, classes = ball_around(clean * 255, norm, [epsilon]), labels.to(device, torch.long, copy=True)
+    start = whole.random_point(None) if random_start else whole.original
+    size = step_size * (255 if norm == "l2" else 1)
 
-    def loss(logits: Tensor) -> Tensor:
-        if highest_label >= logits.shape[1]:
-            raise ValueError(f"A label is {highest_label}, but the module's classes are 0 to {logits.shape[1] - 1}.")
-        return losses.log_odds(logits.float(), classes)
+    def attacked_part(frozen: nn.Module, layout: torch.memory_format, rows: slice) -> Tensor:
+        def classifier(batch: Tensor) -> Tensor:
+            output = frozen(batch.to(inputs.dtype, memory_format=layout))
+            logits = outputs.checked_rows(outputs.scores_in(output, None), len(batch))
+            if highest_label >= logits.shape[1]:
+                raise ValueError(f"A label is {highest_label}, but the classes are 0 to {logits.shape[1] - 1}.")
+            return logits.float()
+
+        loss, ball = partial(losses.log_odds, classes=classes[rows]), whole.select(rows)
+        points = loop.pgd(classifier, loss, ball, step_size=size, steps=steps, start=start[rows], rounded=False)
+        return deque(points, maxlen=1).pop()[0]
 
     def attacked(layout: torch.memory_format) -> Tensor:
         frozen = frozen_copy(module, layout)
-
-        def classifier(batch: Tensor) -> Tensor:
-            output = frozen(batch.to(inputs.dtype, memory_format=layout))
-            return outputs.checked_rows(outputs.scores_in(output, None), len(batch))
-
-        points = loop.pgd(classifier, loss, ball, step_size=size, steps=steps, start=start, rounded=False)
-        pixels, _ = deque(points, maxlen=1).pop()
-        return torch.empty_like(inputs).copy_((clean + (pixels - ball.original) / 255).clamp(0, 1))
+        if clean.is_cpu and layout == torch.channels_last:
+            first_layer.use_in(frozen)
+        pixels = torch.cat([attacked_part(frozen, layout, rows) for rows in _parts(module, clean)])
+        return torch.empty_like(inputs).copy_((clean + (pixels - whole.original) / 255).clamp(0, 1))
 
     with evaluating(module):
         if module not in _refusing_channels_last:
@@ -99,6 +108,14 @@ def pgd(
             except RuntimeError:  # Channels-last is quicker, but a module that calls `view` may not take it.
                 _refusing_channels_last.add(module)
         return attacked(torch.preserve_format)
+
+
+def _parts(module: nn.Module, batch: Tensor) -> list[slice]:
+    """On a CPU, split a batch so that its activations stay in the cache, unless reading the weights costs more."""
+    weights = sum(part.numel() for part in module.parameters())
+    size = max(weights // (ACTIVATIONS_FOR_A_VALUE * batch[0].numel()), LEAST_PART) if batch.is_cpu else len(batch)
+    size = math.ceil(len(batch) / math.ceil(len(batch) / size))
+    return [slice(first, first + size) for first in range(0, len(batch), size)]
 
 
 def _checked_batch(module: nn.Module, inputs: Tensor, labels: Tensor) -> int:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 import torchattacks
+import torchvision
 
-from advlab import digits, photos
-from advlab.networks import catalogue
+from advlab import digits, photos, training
+from advlab.networks import catalogue, devices
+from advlab.networks.architectures import digit_cnn
 from advlab.photos.defence_table import DEFENCES
 from benchmarks import stock
 from benchmarks.common import Photo, last, medians, row
@@ -61,6 +63,24 @@ def hub_models(chosen: list[Photo]) -> None:
     """Time PGD on three classifiers from the hub."""
     for name in ("timm/resnet18.a1_in1k", "microsoft/resnet-50", "google/vit-base-patch16-224"):
         against_peers(name, chosen[: 3 if "vit" in name else 4])
+
+
+def training_against_peer() -> None:
+    """Time `training.pgd` beside torchattacks, on modules that are in training mode."""
+    contests = {
+        "The digit network, 128 images": (digit_cnn(), (128, 1, 28, 28)),
+        "ResNet-18, 64 images of 32x32": (torchvision.models.resnet18(num_classes=10), (64, 3, 32, 32)),
+    }
+    device = devices.choose().device
+    for title, (module, shape) in contests.items():
+        batches = [(torch.rand(shape, device=device), torch.randint(10, shape[:1], device=device)) for _ in range(9)]
+        peer = torchattacks.PGD(module.to(device), eps=8 / 255, alpha=2 / 255, steps=7)
+        fast, slow = medians(
+            batches,
+            lambda batch, module=module: training.pgd(module, *batch, 8, 7, step_size=2).cpu(),
+            lambda batch, peer=peer: peer(*batch).cpu(),
+        )
+        row(f"`training.pgd`, 7 steps: {title}", f"{fast * 1e3:.0f} ms", f"{slow * 1e3:.0f} ms", f"{slow / fast:.2f}x")
 
 
 def digit_curve_against_peer() -> None:
@@ -127,6 +147,7 @@ SCENARIOS: dict[str, Callable[[list[Photo]], None]] = {
     "vgg16": lambda chosen: against_peers("vgg16", chosen[:3]),
     "deit_tiny": lambda chosen: against_peers("deit_tiny", chosen[:9]),
     "hub": hub_models,
+    "training": lambda _: training_against_peer(),
     "digit_curve": lambda _: digit_curve_against_peer(),
     "alone": lambda chosen: alone(chosen[:13]),
 }

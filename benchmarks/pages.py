@@ -1,7 +1,9 @@
 """The pages in headless Chromium, which shares this machine's cores with the server."""
 
 import asyncio
+import os
 import random
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Browser, Locator, Page
 
-from advlab import photos
+from advlab import ROOT, photos
 from benchmarks.common import last, row
 from benchmarks.dashboard import Server, chromium, serve, settle, streamlit_run
 from benchmarks.visitor import Visitor
@@ -203,11 +205,47 @@ def start_up(browser: Browser) -> None:
     row("Process start to a usable page", f"home {home:.2f} s, digits {digits:.2f} s; an empty app {bare:.2f} s")
 
 
+def cold_start(browser: Browser, folder: Path = ROOT) -> tuple[float, float]:
+    """Return the seconds from starting a checkout's server to the first verdict, and that server's CPU seconds."""
+    page, began = browser.new_page(), time.perf_counter()
+    with serve(cwd=folder, PYTHONPATH=str(folder)) as server:
+        page.goto(f"{server.url}/stop_sign?target={random.randrange(900)}")
+        page.get_by_role("button", name="Attack").click(timeout=120_000)
+        page.locator(".lab-verdict", has_text=re.compile("^(Fooled|Not)")).wait_for(timeout=120_000)
+        found = time.perf_counter() - began, sum(server.process.cpu_times()[:2])
+    page.close()
+    return found
+
+
+def cold_starts(browser: Browser) -> None:
+    """Measure the cold start, beside that of the checkout in the environment variable BASELINE if there is one."""
+    folders = [ROOT, *map(Path, filter(None, [os.environ.get("BASELINE")]))]
+    found = np.median([[cold_start(browser, folder) for folder in folders] for _ in range(4)][1:], axis=0)
+    for name, (seconds, work) in zip(("", ", the baseline"), found, strict=False):
+        row(f"Process start to the first verdict{name}", f"{seconds:.1f} s; the server's CPU {work:.1f} s")
+
+
+def after_home(browser: Browser) -> None:
+    """Measure the first attack after ten seconds on the home page, beside later ones."""
+    found = []
+    for _ in range(3):
+        with serve() as server:
+            page, *_ = visit(browser, server.url)
+            time.sleep(10)
+            page.close()
+            first, *later = (attack(browser, server.url, 10)[1] for _ in range(3))
+            found.append((first, np.mean(later)))
+    first, later = np.median(found, axis=0)
+    row("The first “Attack” after Home", f"{first:.0f} ms; a later one {later:.0f} ms ({first / later:.2f}x)")
+
+
 SCENARIOS = {
     "runs": runs,
     "dragging": lambda browser, url: scrub("Dragging ε", *visit(browser, f"{url}/digits")[:2]),
     "repaints": repaints,
     "start_up": lambda browser, _: start_up(browser),
+    "cold_start": lambda browser, _: cold_starts(browser),
+    "after_home": lambda browser, _: after_home(browser),
     "without_drawing": None,
 }
 

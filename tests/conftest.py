@@ -18,6 +18,9 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # The stock pipelines download without advlab, and fail if the machine sets this to years.
 os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"
 
+# Tests of the home page would each load a network that they don't use. Preloading has tests of its own.
+os.environ["ADVLAB_PRELOAD"] = "0"
+
 # No test touches its user's own rooms.
 _rooms = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ["ADVLAB_DATABASE_URL"] = f"sqlite:///{_rooms.name}/rooms.sqlite3"

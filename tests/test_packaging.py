@@ -64,7 +64,9 @@ LAYERS = [
 @pytest.mark.parametrize("level", range(len(LAYERS) - 1))
 def test_imports_run_one_way(level):
     for part in LAYERS[level]:
-        nodes = [node for path in ROOT.glob(f"advlab/{part}/*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
+        nodes = [
+            node for path in ROOT.glob(f"advlab/{part}/**/*.py") for node in ast.walk(ast.parse(path.read_bytes()))
+        ]
         imported = [
             f"{node.module}.{name.name}" if isinstance(node, ast.ImportFrom) else name.name
             for node in nodes
@@ -94,7 +96,7 @@ runtime = Runtime()
 predict = lambda victim, source: victim.build(runtime).probabilities(source.image)
 outcome = outcomes.Outcome.of(spec, list(spec.frames(runtime))[-1], predict, final=True)
 print(outcome.succeeded, TASKS["shortest"].rule(outcome.image, predict).score > 0)
-print([name for name in sys.modules if name.startswith(("advlab.ui", "streamlit"))])
+print([name for name in sys.modules if name.startswith(("advlab.ui", "streamlit", "torchvision", "sympy"))])
 """
     printed = subprocess.check_output([sys.executable, "-Xutf8", "-c", program], cwd=ROOT, encoding="utf-8")
     assert printed.splitlines() == ["“sombrero” ε = 8, 10 steps True False", "True True", "[]"]

@@ -11,6 +11,8 @@ from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
 from advlab import training
+from advlab.accelerate import first_layer
+from advlab.networks.copies import frozen_copy
 from tests import toys
 
 
@@ -48,7 +50,7 @@ KINDS = {
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_takes_the_textbook_steps_in_eval_mode_and_leaves_the_module_as_it_was(kind):
-    module, (inputs, labels) = KINDS[kind]().train(), batch()
+    module, (inputs, labels) = KINDS[kind]().train(), batch(40)
     list(module.modules())[-2].eval()
     cross_entropy(module(inputs), labels).backward()
 
@@ -147,3 +149,12 @@ def test_a_mistake_is_named(changed, said):
     with pytest.raises(ValueError, match=said):
         training.pgd(module, **{"inputs": inputs, "labels": labels} | changed)
     assert all(part.training for part in module.modules())
+
+
+@given(st.sampled_from([1, 3]), st.integers(1, 7), st.integers(1, 2), st.integers(7, 14), st.integers(7, 14), st.data())
+def test_the_first_layers_own_backward_pass_agrees_with_autograd(channels, side, stride, height, width, data):
+    stock = nn.Conv2d(channels, 5, side, stride, data.draw(st.integers(0, side - 1))).double()
+    first_layer.use_in(quick := frozen_copy(stock, torch.channels_last))
+    x = torch.rand(2, channels, height, width, dtype=torch.float64, requires_grad=True)
+    assert "Custom" in quick(x).grad_fn.name()
+    torch.testing.assert_close(*(torch.autograd.grad(layer(x).sin().sum(), x) for layer in (quick, stock)))

@@ -41,12 +41,10 @@ class Dense(nn.Module):
         weight, random = torch.cat(self._weights).float(), torch.Generator().manual_seed(0)
         x, gradient = (torch.randn(1, tokens, width, generator=random) for width in weight.shape[::-1])
         try:
-            torch.testing.assert_close(
-                _onednn_linear(x[:, :1], weight, None), x[:, :1] @ weight.T, atol=1e-3, rtol=1e-3
-            )
+            torch.testing.assert_close(packed.linear(x[:, :1], weight, None), x[:, :1] @ weight.T, atol=1e-3, rtol=1e-3)
             backward = int8.TransposedDense(weight, tokens)
             if torch.cosine_similarity(backward(gradient)[0, 0], gradient[0, 0] @ weight, 0) > 0.95:
-                self._linear, self._backward = _onednn_linear, backward
+                self._linear, self._backward = packed.linear, backward
                 return True
         except Exception as error:
             logger.warning("Dense layers run without their fast path: %r", error)
@@ -88,7 +86,3 @@ def _widened(parts: Sequence[Tensor]) -> Tensor:
     for rows, part in zip(floats.split(list(map(len, parts))), parts, strict=True):
         rows.copy_(part)
     return floats
-
-
-def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
-    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")

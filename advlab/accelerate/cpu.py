@@ -12,6 +12,8 @@ from advlab.networks.base import Network
 from advlab.networks.frozen import Run
 
 BUILDING_BYTES = 80 * 10**6
+# By the share of the layers whose forward pass is quantised. The first layers' errors grow the most.
+KINDS = {1: "int8", 0.75: "int8, apart from the first layers' forward pass", 0: "int8 in the backward pass"}
 
 
 class CpuPath(FastPath):
@@ -39,10 +41,10 @@ class CpuPath(FastPath):
             return run(module, batch)
 
     def _candidates(self, network: Network, module: nn.Module, run: Run, examples: Sequence[Tensor]) -> Iterator[Copy]:
-        for forward in (True, False):
+        for forward, kind in KINDS.items():
             quantised, nbytes = quantising.quantised(module, run, examples, forward=forward)
             if nbytes:
-                yield Copy(partial(run, quantised), "int8" if forward else "int8 in the backward pass", nbytes)
+                yield Copy(partial(run, quantised), kind, nbytes)
 
     def _most_bytes(self, module: nn.Module) -> int:
         """A quantised copy takes a byte a weight for each pass, and more for strided layers."""

@@ -55,6 +55,11 @@ class Convolution(nn.Module):
         )
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    """A dense layer's forward pass. For a large one, oneDNN is quicker than the stock operator on AMD's processors."""
+    return torch.ops.mkldnn._linear_pointwise.default(x.contiguous(), weight, bias, "none", [], "")
+
+
 def _layout(weight: Tensor) -> bytes:
     return bytes(torch.ops.mkldnn._get_mkldnn_serialized_md(weight).numpy())
 
@@ -86,8 +91,9 @@ def pack_in_place(body: nn.Module, shape: tuple[int, int, int]) -> None:
         trial = torch.rand(given, generator=random).contiguous(memory_format=torch.channels_last)
         try:
             packed = Convolution(stock, given)
-            torch.testing.assert_close(packed(trial), stock(trial), atol=1e-3, rtol=1e-3)
-            torch.testing.assert_close(packed.weight.to_dense(), stock.weight, atol=0, rtol=0)
+            # torch.testing would take a second to import.
+            if not (packed(trial).allclose(stock(trial), 1e-3, 1e-3) and packed.weight.to_dense().equal(stock.weight)):
+                raise RuntimeError("A packed convolution gave another result than the stock one.")
             _layout(packed.weight)  # Its operator must be there too.
         except Exception as error:  # The operators are private, and may change in any way.
             logger.warning("Convolutions run without being packed: %r", error)

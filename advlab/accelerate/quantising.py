@@ -15,6 +15,7 @@ from advlab.networks.copies import shallow_copy
 
 # Below this many products, rounding the input costs more than the bytes save.
 LEAST_PRODUCTS = 4 * 10**6
+LEAST_PRODUCTS_FOR_A_VALUE = 200  # The same for a dense layer, over each value that goes in or comes out.
 LEAST_TOKENS = 16
 
 
@@ -31,19 +32,20 @@ class _Seen:
 
 @torch.no_grad()
 def quantised(
-    module: nn.Module, run: Callable[[nn.Module, Tensor], Any], examples: Iterable[Tensor], *, forward: bool
+    module: nn.Module, run: Callable[[nn.Module, Tensor], Any], examples: Iterable[Tensor], *, forward: float
 ) -> tuple[nn.Module, int]:
     """Return the quantised copy, and the bytes that it adds. Its large layers' backward pass is always in int8.
 
-    With `forward`, so is the forward pass of convolutions after a ReLU. Signed inputs have too many outliers for that.
-    `run(module, example)` is called on each example, to calibrate the layers.
+    In the last share `forward` of the layers, so is the forward pass of convolutions after a ReLU. Signed inputs have
+    too many outliers for that. `run(module, example)` is called on each example, to calibrate the layers.
     """
     copy, nbytes = shallow_copy(module), 0
-    for layer, seen in _watched(copy, run, examples).items():
+    layers = _watched(copy, run, examples)
+    for place, (layer, seen) in enumerate(layers.items()):
         if isinstance(layer, nn.Linear):
             passes = _dense(layer, seen)
         else:
-            passes = _convolution(layer, seen, forward=forward and not seen.signed)
+            passes = _convolution(layer, seen, forward=place >= (1 - forward) * len(layers) and not seen.signed)
         if passes:
             forward_pass, backward_pass, size = passes
             layer.forward, nbytes = partial(int8.CustomBackward.apply, forward_pass, backward_pass), nbytes + size
@@ -93,13 +95,16 @@ def _convolution(layer: Any, seen: _Seen, *, forward: bool) -> Passes:
     if seen.before[0] != 1 or seen.after.numel() * layer.weight.shape[1:].numel() < LEAST_PRODUCTS:
         return None
     weight, bias = layer.weight.to_dense(), layer.bias
-    stock, norm = shallow_copy(layer), seen.norm and shallow_copy(seen.norm)
-    if norm:
+    if norm := seen.norm:
         statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
         weight, bias = nn.utils.fuse_conv_bn_weights(weight, bias, *statistics)
     backward_pass = int8.Transposed(weight, stride, layer.padding, seen.before, seen.after)
     if not forward:
-        return (nn.Sequential(stock, norm) if norm else stock), backward_pass, backward_pass.nbytes
+        stock = shallow_copy(layer)
+        if not norm:
+            return stock, backward_pass, backward_pass.nbytes
+        vars(stock).update(weight=weight, bias=bias)
+        return packed.Convolution(stock, seen.before), backward_pass, backward_pass.nbytes + weight.nbytes  # type: ignore[arg-type]
     mean = torch.stack(seen.means).mean(0)
     forward_pass = int8.Convolution(weight, bias, stride, layer.padding, seen.before, mean)
     return forward_pass, backward_pass, forward_pass.nbytes + backward_pass.nbytes
@@ -107,7 +112,7 @@ def _convolution(layer: Any, seen: _Seen, *, forward: bool) -> Passes:
 
 def _dense(layer: nn.Linear, seen: _Seen) -> Passes:
     tokens = seen.before[:-1].numel()
-    if tokens < LEAST_TOKENS or tokens * layer.weight.numel() < 3 * LEAST_PRODUCTS:  # Its rounding costs more.
+    if tokens < LEAST_TOKENS or layer.weight.numel() < LEAST_PRODUCTS_FOR_A_VALUE * sum(layer.weight.shape):
         return None
-    backward_pass, stock = int8.TransposedDense(layer.weight, tokens), shallow_copy(layer)
-    return (lambda x: stock(x).detach()), backward_pass, backward_pass.nbytes
+    backward_pass = int8.TransposedDense(layer.weight, tokens)
+    return partial(packed.linear, weight=layer.weight, bias=layer.bias), backward_pass, backward_pass.nbytes

@@ -21,7 +21,7 @@ class Ball(ABC):
     def __init__(self, original: Tensor, radius: PerImage) -> None:
         self.original, self.radius = original, per_image(radius, original)
 
-    def select(self, rows: Tensor) -> Self:
+    def select(self, rows: Tensor | slice) -> Self:
         """Return the balls of the images in these rows alone."""
         return type(self)(self.original[rows], self.radius[rows])
 

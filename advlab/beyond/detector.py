@@ -64,13 +64,11 @@ class Detector(Model):
 
         example = self.pixels(self.read(samples.path("coffee"))) / 255
         try:
-            quantised, _ = quantising.quantised(self.module, self._run, [example], forward=False)
+            quantised, _ = quantising.quantised(self.module, self._run, [example], forward=0)
             with packed.sparing_memory():
                 similarity = torch.cosine_similarity(gradient(quantised), gradient(self.module), 0)
             if similarity >= LEAST_SIMILARITY:
-                return quantised, quantising.quantised(
-                    self.module, self._run, [self._enlarged(example)], forward=False
-                )[0]
+                return quantised, quantising.quantised(self.module, self._run, [self._enlarged(example)], forward=0)[0]
         except Exception as error:  # The operators are private, and may change in any way.
             logger.warning("The detector runs without its fast path: %r", error)
         return self.module, self.module

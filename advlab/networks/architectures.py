@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from advlab.networks import resnets
 from advlab.networks.catalogue import Entry
 
 LARGE_DENSE_WEIGHTS = 10**7
@@ -56,9 +57,19 @@ class EncoderBlock(nn.Module):
         return x + self.mlp(self.ln_2(x))
 
 
-def build(entry: Entry, weights: Path, large_dense: LargeDense | None = None) -> nn.Module:
-    """Build a catalogue entry's module, and load its weights from a safetensors file."""
-    builder = globals().get(entry.builder) or getattr(torchvision.models, entry.builder)
+_WITHOUT_TORCHVISION: dict[str, Callable[[], nn.Module]] = {
+    "resnet34": partial(resnets.resnet, bottleneck=False),
+    "resnet50": partial(resnets.resnet, bottleneck=True),
+}
+
+
+def build(entry: Entry, weights: Path, large_dense: LargeDense | None = None, *, stock: bool = False) -> nn.Module:
+    """Build a catalogue entry's module, and load its weights from a safetensors file.
+
+    With `stock`, a ResNet is of torchvision's own class.
+    """
+    builder = globals().get(entry.builder) or (None if stock else _WITHOUT_TORCHVISION.get(entry.builder))
+    builder = builder or getattr(import_module("torchvision").models, entry.builder)
     with torch.device("meta"):  # No time or memory goes on random weights that would be replaced.
         body: nn.Module = builder(**entry.arguments)
     # Read rather than mapped: a mapped file would stay resident beside the folded weights.
@@ -82,8 +93,8 @@ def _rows(weights: Path, key: str, part: slice) -> Any:
 def folded(body: nn.Module) -> nn.Module:
     """The same module frozen, with each batch norm folded into its convolution."""
     body.requires_grad_(False)
-    if isinstance(body, torchvision.models.VisionTransformer):
-        blocks = body.encoder.layers
+    if type(body).__name__ == "VisionTransformer":
+        blocks: Any = body.get_submodule("encoder.layers")
         for number, block in enumerate(blocks):
             blocks[number] = EncoderBlock(block, last=number == len(blocks) - 1)
     for parent in list(body.modules()):

@@ -56,7 +56,7 @@ class Pretrained(Network):
 
     def stock_module(self) -> nn.Module:
         """A new one on the CPU, which is the caller's to change."""
-        return architectures.build(self._entry, self._file)
+        return architectures.build(self._entry, self._file, stock=True)
 
     def logits(self, batch: Tensor) -> Tensor:
         body = self._running_module()

@@ -52,6 +52,16 @@ def fetch(name: str, report: Callable[[int], None] | None = None) -> Path:
     raise LabError(f"{entry.title} ({entry.megabytes} MB) could not be downloaded: {cause}. Try again.")
 
 
+def is_on_disk(name: str) -> bool:
+    """Return whether a network's weights have been downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    entry = catalogue.weights_of(name)
+    return not entry.repository or isinstance(
+        try_to_load_from_cache(entry.repository, FILE, revision=entry.revision), str
+    )
+
+
 def require_answer(repository: str, file: str, revision: str | None = None) -> None:
     """Raises unless the hub answers soon. Its client, left to itself, tries a silent one for minutes."""
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url

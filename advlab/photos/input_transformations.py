@@ -5,6 +5,7 @@ differentiable approximation, or BPDA (Athalye, Carlini and Wagner, 2018).
 """
 
 import torch
+import torchvision  # noqa: F401  First, or two threads that import its parts at once could deadlock.
 from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur, pil_to_tensor

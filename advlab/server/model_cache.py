@@ -5,6 +5,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import torch
 from torch import nn
@@ -74,6 +75,7 @@ class CachedModel:
         while (model := self._model) is None:
             with scheduler.outside_the_queue(), self._loading:
                 if self._model is None:
+                    import_module("torchvision")  # First, or two threads that import its parts could deadlock.
                     folder = weights.fetched(self._name).parent
                     kind = Detector if self._name == Detector.name else Assistant
                     with _required_room(self._budget, self._size, catalogue.weights_of(self._name)):

@@ -1,8 +1,10 @@
 """Everything that the visitors of one server share: the scheduler, the model cache and the memory budget."""
 
+import gc
 import platform
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -84,10 +86,22 @@ class Runtime:
     def _with_torch(self) -> tuple[ModuleType, "Choice"]:
         """The module of cache entries, and the device. Importing torch takes seconds, so it waits until now."""
         if self._imported is None:
-            with scheduler.outside_the_queue():
+            with scheduler.outside_the_queue(), _without_collections():
                 from advlab.networks import devices
                 from advlab.server import model_cache
 
                 self.worker.share_cores = devices.share_cores
                 self._imported = model_cache, devices.choose(self._device)
         return self._imported
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """An import makes many objects that last, and the garbage collector would go through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
