@@ -75,7 +75,15 @@ def test_every_function_in_the_walk_through_a_click_exists():
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "page", ["docs/api.md", "docs/models.md", "docs/evaluating.md", "docs/architecture.md", "tests/released/0.1.0.md"]
+    "page",
+    [
+        "docs/api.md",
+        "docs/models.md",
+        "docs/evaluating.md",
+        "docs/scaling.md",
+        "docs/architecture.md",
+        "tests/released/0.1.0.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from advlab import accelerate, doctor, evaluation, photos
+from advlab import accelerate, doctor, evaluation, photos, training
 from advlab.accelerate import float16, graphs
 from advlab.evaluation import batches
 from advlab.networks import devices
@@ -136,13 +136,13 @@ def test_a_network_whose_activations_overflow_float16_stays_in_float32(module):
 
 
 @on_cuda
-def test_the_passes_of_a_step_never_wait_for_the_host(resnet, request):
-    batch = resnet.network.pixels(resnet.images) / 255
-    logits_and_gradient(resnet.network.fast_logits, batch)
+def test_a_step_after_the_first_never_waits_for_the_host(resnet, request):
+    steps = photos.pgd(resnet.network, resnet.images, 1, steps=5)
+    next(steps)
     assert resnet.network.accelerator.kind == "float16 with CUDA graphs"
     request.addfinalizer(lambda: torch.cuda.set_sync_debug_mode("default"))
     torch.cuda.set_sync_debug_mode("error")
-    logits_and_gradient(resnet.network.fast_logits, batch)
+    assert [next(steps)[0].number for _ in range(3)] == [2, 3, 4]
 
 
 @on_cuda
@@ -182,3 +182,13 @@ def test_verdicts_from_a_graph_are_in_full_float32(resnet):
         )
     found = resnet.network.log_probabilities(pixels)
     assert np.abs(found.cpu().numpy() - truth.log_softmax(1).detach().numpy()).max() < 1e-4
+
+
+@on_cuda
+def test_a_training_attack_agrees_with_the_cpu_and_runs_under_autocast(module):
+    inputs, labels = images(8), torch.arange(8) % 4
+    found = training.pgd(module, inputs.to(CUDA), labels.to(CUDA), steps=1, random_start=False)
+    truth = training.pgd(toys.small_cnn(), inputs, labels, steps=1, random_start=False)
+    assert ((found.cpu() - truth).abs() < 1e-6).float().mean() > 0.98
+    with torch.autocast("cuda"):
+        assert 0 < (training.pgd(module, inputs.to(CUDA), labels).cpu() - inputs).abs().max() <= 8.001 / 255

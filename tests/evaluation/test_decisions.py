@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from advlab import ROOT, cli, evaluation, photos
-from advlab.evaluation import schedule
+from advlab.evaluation import requirements, schedule
 from advlab.evaluation.comparing import Pairs
 from advlab.evaluation.output import Output
 from tests import toys
@@ -171,6 +171,12 @@ def test_a_gate_fails_on_a_low_accuracy_and_on_a_skipped_file(capsys):
     for wrong in ("8", "8:60", "8/255:0.6"):
         with pytest.raises(SystemExit, match=r"as in 8:0\.6"):
             cli.main([*COMMAND, "--require", wrong])
+
+
+def test_a_gate_fails_on_images_without_labels(lab):
+    report = evaluation.evaluate(photos.load_network("digits_plain"), lab.images[:4], 1, effort="quick")
+    (failure,) = requirements.failures(report, [requirements.Requirement(1, 0.5)])
+    assert "no labels" in failure
 
 
 @in_folder

@@ -3,20 +3,22 @@
 import threading
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
 
-from advlab import cli, photos
+from advlab import cli, photos, training
 from advlab.networks import cache, devices
 from advlab.photos import samples
 from advlab.photos.attack_table import ATTACKS
 from advlab.photos.defence_table import DEFENCES
 from advlab.runs import available
+from advlab.server import scheduler
 from advlab.server.runtime import Runtime
 from benchmarks.common import last
-from tests import toys
+from tests import stand_in, toys
 from tests.stand_in import stand_in_device
 
 GPUS = [
@@ -84,6 +86,50 @@ def test_every_public_call(device, name):
     assert network.device.type == device.type
     for end in every_call(network)[: len(ATTACKS) + 8]:
         assert np.abs(end.probabilities - reference.probabilities(end.image)).max() < 0.001
+
+
+def test_a_training_attack_runs_on_the_module_s_device_and_answers_on_that_of_its_inputs(device):
+    inputs, labels = torch.rand(4, 3, 12, 12, generator=torch.Generator().manual_seed(0)), torch.arange(4)
+    attack = partial(training.pgd, steps=1, random_start=False)
+    module, truth = toys.small_cnn().to(device), attack(toys.small_cnn(), inputs, labels)
+    for place in (device, torch.device("cpu")):
+        found = attack(module, inputs.to(place), labels)
+        assert found.device.type == place.type
+        assert ((found.cpu() - truth).abs() < 1e-6).float().mean() > 0.98
+
+
+def test_after_its_first_step_pgd_reads_nothing_from_the_device_until_a_step_is_looked_at(monkeypatch):
+    with stand_in_device() as device:
+        network = photos.wrap(toys.small_cnn().to(device), size=32)
+        steps = photos.pgd(network, network.read(samples.path("cat")), 1, steps=5)
+        next(steps)
+        reads, run = [], stand_in.run
+
+        def noting(function, arguments, options):
+            found = run(function, arguments, options)
+            if isinstance(arguments[0], stand_in.Elsewhere) and type(found) in (torch.Tensor, bool, int, float):
+                reads.append(function)
+            return found
+
+        monkeypatch.setattr(stand_in, "run", noting)
+        *_, step = islice(steps, 3)
+        assert reads == []
+        assert np.abs(step.probabilities - network.probabilities(step.image)).max() < 0.001
+        assert reads
+
+
+def test_on_apple_s_gpu_no_two_jobs_ever_work_at_once_even_while_one_loads_a_network():
+    worker, log, other_began = Runtime(device="mps").worker, [], threading.Event()
+
+    def load():
+        with scheduler.outside_the_queue():
+            other = worker.call(lambda: (log.append("other"), other_began.set()))
+            other_began.wait(0.5)
+            log.append("loaded")
+        return other
+
+    worker.call(load).result(60).result(60)
+    assert log == ["loaded", "other"]
 
 
 def test_a_card_that_torch_cannot_use_is_passed_over_and_the_page_says_so(monkeypatch):
