@@ -57,8 +57,8 @@ def _parser() -> argparse.ArgumentParser:
         help="in grey levels, unless the norm is l2 (default: 2 4 8)",
     )
     check.add_argument("--norm", choices=["linf", "l2"], default="linf", help="with l2, each budget is a length in 0-1")
-    check.add_argument("--effort", choices=["quick", "standard"], default="standard")
-    check.add_argument("--seed", type=int, default=0)
+    check.add_argument("--effort", choices=["quick", "standard"], default="standard", help="quick is for a first look")
+    check.add_argument("--seed", type=int, default=0, help="it decides the random choices (default: 0)")
     check.add_argument("--limit", type=int, metavar="N", help="take a seeded sample of N images, across the classes")
     check.add_argument("--queries", type=int, metavar="N", help="the most queries of one query attack on one image")
     check.add_argument(
@@ -77,7 +77,12 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--device", default=argparse.SUPPRESS, help="where the network runs")
     check.add_argument("--batch-size", type=_count, help="the images attacked at once (default: what suits the device)")
     where = check.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=_count, metavar="N", help="start N workers here, and at most one for each GPU")
+    where.add_argument(
+        "--workers",
+        type=_count,
+        metavar="N",
+        help="start N worker processes on this machine; with GPUs, at most one for each",
+    )
     where.add_argument("--cluster", metavar="ADDRESS", help="use the workers of the Dask scheduler at this address")
     pair = commands.add_parser("compare", help="test whether one of two evaluated models is more robust")
     for name in ("A", "B"):

@@ -10,10 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,7 +23,7 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from advlab import accelerate, evaluation, photos
+from advlab import __version__, accelerate, evaluation, photos
 from advlab.accelerate.fast_path import LEAST_SIMILARITY
 from advlab.attacks import losses
 from advlab.attacks.goals import Goal
@@ -50,6 +48,11 @@ EVALUATED_DIGITS, EVALUATED_EPSILON = 50, 26
 MOST_DIGITS_APART = 2  # A device rounds in its own way, which sends an attack along another path.
 TIMED_STEPS, TIMED_RUNS = 10, 5
 GPU_BATCH = 64
+LEGEND = (
+    "Each result is compared with a reference: the same network in plain float32 on the CPU, with no optimisation.\n"
+    f"An error is the largest difference in a probability. It may be {VERDICT_TOLERANCE} in an attack's last step, and "
+    f"{MID_RUN_TOLERANCE} before."
+)
 
 
 class CheckError(Exception):
@@ -76,15 +79,15 @@ class Subject:
         for step in steps:
             error = np.abs(step.probabilities - self.reference.probabilities(step.image)).max()
             worst[step.checked] = float(np.maximum(worst[step.checked], error))  # Unlike max, it keeps a NaN.
-        found = f"verdicts are within {worst[True]:.0e} of the CPU's"
-        found += f", and steps in mid-run within {worst[False]:.0e}" * (worst[False] != 0)
+        found = f"the error is {worst[True]:.6f} in the last step"
+        found += f", and {worst[False]:.6f} in earlier ones" * (worst[False] != 0)
         return _require(worst[True] <= VERDICT_TOLERANCE and worst[False] <= MID_RUN_TOLERANCE, found)
 
 
 def examine(asked: str | None = None) -> bool:
     """Check a device, by default the best that works. Print the findings, and return whether all checks passed."""
     choice, failures = devices.choose(asked), 0
-    print(*_machine(choice), "", sep="\n", flush=True)
+    print(*_machine(choice), "", LEGEND, "", sep="\n", flush=True)
     with TemporaryDirectory() as folder:
         for title, check in _checks(choice.device, Path(folder)):
             try:
@@ -98,10 +101,7 @@ def examine(asked: str | None = None) -> bool:
 
 
 def _machine(choice: devices.Choice) -> Iterator[str]:
-    version = "not installed as a package"
-    with suppress(metadata.PackageNotFoundError):
-        version = metadata.version("advlab")
-    yield f"advlab {version}, torch {torch.__version__}, Python {platform.python_version()}, {platform.platform()}"
+    yield f"advlab {__version__}, torch {torch.__version__}, Python {platform.python_version()}, {platform.platform()}"
     yield f"CPU: {host.cores()} cores, {torch.backends.cpu.get_cpu_capability()}, {host.memory_limit() / 1e9:.1f} GB"
     line = f"Device: {choice.device}" + f", since {choice.passed_over}" * bool(choice.passed_over)
     if choice.device.type == "cuda":
@@ -116,7 +116,7 @@ def _checks(device: torch.device, folder: Path) -> Iterator[tuple[str, Callable[
     for title, subject in [("Digit network", digits), ("Random ResNet-34", resnet)]:
         yield f"{title}, gradient", partial(_gradient, subject)
         for name, attack in ATTACKS.items():
-            yield f"{title}, {attack.title}", partial(_attack, subject, name)
+            yield f"{title}, the attack '{attack.menu or attack.title}'", partial(_attack, subject, name)
         yield f"{title}, two threads", partial(_two_threads, subject)
     yield "Defences", partial(_defences, digits)
     yield "Evaluation", partial(_evaluation, digits)
@@ -155,7 +155,10 @@ def _gradient(subject: Subject) -> str:
         for network in (subject.network, subject.reference)
     )
     cosine, kind = float(torch.cosine_similarity(found, truth, 0)), subject.network.accelerator.kind
-    return _require(cosine >= LEAST_SIMILARITY, f"in {kind}, its cosine with the CPU's is {cosine:.4f}")
+    return _require(
+        cosine >= LEAST_SIMILARITY,
+        f"computed in {kind}, its cosine with the reference is {cosine:.4f} ({LEAST_SIMILARITY} passes)",
+    )
 
 
 def _attack(subject: Subject, name: str) -> str:
@@ -177,9 +180,7 @@ def _defences(subject: Subject) -> str:
         *_, step = photos.pgd(photos.defend(subject.network, kind), subject.images[0], TARGET, steps=2)
         errors.append(np.abs(step.probabilities - photos.defend(subject.reference, kind).probabilities(step.image)))
     worst = np.max(errors)
-    return _require(
-        worst <= VERDICT_TOLERANCE, f"behind all {len(DEFENCES)}, verdicts are within {worst:.0e} of the CPU's"
-    )
+    return _require(worst <= VERDICT_TOLERANCE, f"the error is {worst:.6f} over all {len(DEFENCES)} defences")
 
 
 def _evaluation(subject: Subject) -> str:
@@ -190,7 +191,7 @@ def _evaluation(subject: Subject) -> str:
         .hits
         for network in (subject.network, subject.reference)
     )
-    finding = f"{found:g} of {EVALUATED_DIGITS} digits are robust at {EVALUATED_EPSILON}/255, and on the CPU {truth:g}"
+    finding = f"{found:g} of {EVALUATED_DIGITS} digits are robust, and for the reference {truth:g}"
     return _require(abs(found - truth) <= MOST_DIGITS_APART, finding)
 
 
@@ -206,7 +207,7 @@ def _model_cache(subject: Subject) -> str:
     second.last_used = -np.inf
     error = np.abs(first.probabilities(image) - subject.reference.probabilities(image)).max()
     return _require(
-        error <= VERDICT_TOLERANCE, f"a network that was unloaded came back within {error:.0e} of the CPU's"
+        error <= VERDICT_TOLERANCE, f"the error is {error:.6f} after a network was unloaded and loaded again"
     )
 
 

@@ -22,6 +22,10 @@ __all__ = ["pgd"]
 OVERSHOOT = 0.001  # Interpolation in low precision may leave 0-1 by this much.
 ACTIVATIONS_FOR_A_VALUE = 16  # A typical network's widest layer, over the size of its input.
 LEAST_PART = 32
+NORMALISED = (
+    "If they are normalised, move that into the module, as in "
+    "nn.Sequential(torchvision.transforms.Normalize(mean, std), module)."
+)
 
 _refusing_channels_last = WeakSet[nn.Module]()
 
@@ -63,12 +67,17 @@ def pgd(
         torch.nn.functional.cross_entropy(module(adversarial), labels).backward()
     """
     require_norm(norm)
+    epsilon = float(epsilon) if isinstance(epsilon, Tensor) else epsilon
     require("steps", steps, 1, whole=True)
     require("epsilon", epsilon, 0)
     step_size = min(2.5 / steps, 1) * epsilon if step_size is None else step_size
     require("step_size", step_size, 0)
     require_a_grey_level(epsilon, norm, step_size, steps)
     highest_label = _checked_batch(module, inputs, labels)
+    if norm == "l2" and epsilon**2 > inputs.shape[1:].numel():
+        raise ValueError(
+            f"An L2 epsilon of {epsilon:g} allows any image. It is on the 0-1 scale: for 128/255, give 0.5."
+        )
     if not (epsilon and len(inputs)):
         return inputs.detach().clone()
 
@@ -97,7 +106,7 @@ def pgd(
         if clean.is_cpu and layout == torch.channels_last:
             first_layer.use_in(frozen)
         pixels = torch.cat([attacked_part(frozen, layout, rows) for rows in _parts(module, clean)])
-        return torch.empty_like(inputs).copy_((clean + (pixels - whole.original) / 255).clamp(0, 1))
+        return _like(inputs.detach(), (clean + (pixels - whole.original) / 255).clamp(0, 1))
 
     with evaluating(module):
         if module not in _refusing_channels_last:
@@ -108,6 +117,15 @@ def pgd(
             except RuntimeError:  # Channels-last is quicker, but a module that calls `view` may not take it.
                 _refusing_channels_last.add(module)
         return attacked(torch.preserve_format)
+
+
+def _like(inputs: Tensor, exact: Tensor) -> Tensor:
+    """Convert to the inputs' type, device and layout. Half precision rounds toward the inputs, to stay within ε."""
+    found = torch.empty_like(inputs).copy_(exact)
+    if found.dtype == exact.dtype:
+        return found
+    overshoots = (found.float() - inputs).abs() > (exact.to(inputs.device) - inputs).abs()
+    return torch.where(overshoots, found.nextafter(inputs), found)
 
 
 def _parts(module: nn.Module, batch: Tensor) -> list[slice]:
@@ -129,11 +147,11 @@ def _checked_batch(module: nn.Module, inputs: Tensor, labels: Tensor) -> int:
     if not len(inputs):
         return 0
     low, high = torch.stack(inputs.detach().aminmax()).tolist()
+    if math.isnan(low):
+        raise ValueError("inputs must be from 0 to 1, and these hold NaN.")
     if not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT:
-        raise ValueError(
-            f"inputs must be from 0 to 1, and these are from {low:.3g} to {high:.3g}. If they are normalised, move "
-            "that into the module, as in nn.Sequential(torchvision.transforms.Normalize(mean, std), module)."
-        )
+        advice = "If they are grey levels, divide them by 255." if low >= 0 else NORMALISED
+        raise ValueError(f"inputs must be from 0 to 1, and these are from {low:.3g} to {high:.3g}. {advice}")
     lowest, highest = torch.stack(labels.long().aminmax()).tolist()
     require("A label", lowest, 0, whole=True)
     return int(highest)

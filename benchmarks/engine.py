@@ -1,7 +1,7 @@
 """The Python API beside torchattacks and stock torchvision. The contenders alternate, and medians are reported."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from io import BytesIO
 from itertools import cycle, islice
@@ -15,6 +15,7 @@ import torchvision
 from advlab import digits, photos, training
 from advlab.networks import catalogue, devices
 from advlab.networks.architectures import digit_cnn
+from advlab.networks.frozen import Accelerator
 from advlab.photos.defence_table import DEFENCES
 from benchmarks import stock
 from benchmarks.common import Photo, last, medians, row
@@ -63,6 +64,20 @@ def hub_models(chosen: list[Photo]) -> None:
     """Time PGD on three classifiers from the hub."""
     for name in ("timm/resnet18.a1_in1k", "microsoft/resnet-50", "google/vit-base-patch16-224"):
         against_peers(name, chosen[: 3 if "vit" in name else 4])
+
+
+def strength(name: str, chosen: list[Photo]) -> None:
+    """Count targeted PGD's successes on the fast path and in plain float32, and find the largest mid-run error."""
+    network = photos.load_network(name)
+    plain = copy(network)
+    plain.accelerator = Accelerator()
+    images, targets = [network.read(one.image) for one in chosen], [one.target for one in chosen]
+    for epsilon in (1, 2, 4):
+        runs = [list(photos.pgd(network, *pair, epsilon)) for pair in zip(images, targets, strict=True)]
+        errors = [np.abs(step.probabilities - plain.probabilities(step.image)).max() for run in runs for step in run]
+        truth = [last(photos.pgd(plain, *pair, epsilon)) for pair in zip(images, targets, strict=True)]
+        counts = (f"{sum(step.success for step in ends)} of {len(ends)}" for ends in ([run[-1] for run in runs], truth))
+        row(f"Targeted PGD on {name} at ε = {epsilon}: fast; float32; error", *counts, f"{max(errors):.3f}")
 
 
 def training_against_peer() -> None:
@@ -147,6 +162,7 @@ SCENARIOS: dict[str, Callable[[list[Photo]], None]] = {
     "vgg16": lambda chosen: against_peers("vgg16", chosen[:3]),
     "deit_tiny": lambda chosen: against_peers("deit_tiny", chosen[:9]),
     "hub": hub_models,
+    "strength": lambda chosen: strength("microsoft/resnet-50", chosen[:12]),
     "training": lambda _: training_against_peer(),
     "digit_curve": lambda _: digit_curve_against_peer(),
     "alone": lambda chosen: alone(chosen[:13]),

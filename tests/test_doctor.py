@@ -21,7 +21,7 @@ def test_it_passes_without_a_network_or_streamlit(tmp_path):
 
 @pytest.mark.parametrize(
     ("faulty", "failing"),
-    [("exact_logits", ["PGD:", "Queries:", "Defences:"]), ("fast_logits", ["gradient:", "PGD:", "Evaluation:"])],
+    [("exact_logits", ["PGD:", "only queries", "Defences:"]), ("fast_logits", ["gradient:", "PGD:", "Evaluation:"])],
 )
 def test_a_device_that_computes_wrongly_fails_its_checks(monkeypatch, capsys, faulty, failing):
     checks, sound = doctor._checks, getattr(CpuPath, faulty)

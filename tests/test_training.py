@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
-from advlab import training
+from advlab import NoGradientWarning, training
 from advlab.accelerate import first_layer
 from advlab.networks.copies import frozen_copy
 from tests import toys
@@ -141,6 +141,8 @@ def test_a_distributed_module_trains_as_a_plain_one_does(tmp_path, request):
         ({"labels": torch.rand(6, 4)}, "whole numbers"),
         ({"labels": torch.full((6,), 4)}, "classes are 0 to 3"),
         ({"labels": torch.full((6,), -1)}, "A label"),
+        ({"inputs": batch()[0] * 255}, "divide them by 255"),
+        ({"norm": "l2", "epsilon": 128}, "give 0.5"),
         ({"norm": "l1"}, "Unknown norm"),
     ],
 )
@@ -158,3 +160,16 @@ def test_the_first_layers_own_backward_pass_agrees_with_autograd(channels, side,
     x = torch.rand(2, channels, height, width, dtype=torch.float64, requires_grad=True)
     assert "Custom" in quick(x).grad_fn.name()
     torch.testing.assert_close(*(torch.autograd.grad(layer(x).sin().sum(), x) for layer in (quick, stock)))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_keeps_to_the_budget(dtype):
+    inputs, labels = batch()
+    found = training.pgd(toys.small_cnn(dtype=dtype), inputs.to(dtype), labels, epsilon=1)
+    assert found.dtype == dtype
+    assert 0.9 < 255 * (found.float() - inputs.to(dtype)).abs().max() <= 1.0001
+
+
+def test_a_module_that_has_diverged_is_not_called_flat():
+    with pytest.warns(NoGradientWarning, match="returned NaN"):
+        training.pgd(toys.Around(lambda inner, x: inner(x) * torch.nan), *batch())

@@ -13,6 +13,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from advlab.attacks.gradients import Classifier
 
@@ -122,6 +124,8 @@ class Graphed:
             wanted += torch.autograd.grad(wanted[0], batch, weights) if self._differentiable else ()
             wanted, reserved = [value.detach() for value in wanted], torch.cuda.memory_reserved()
 
+            with RefuseHostWork():
+                self._classifier(batch)
             graph, logits = _graph_of(lambda: self._classifier(batch), pool)
             passes = [_Pass(graph, batch.detach(), logits.detach())]
             if self._differentiable:
@@ -134,6 +138,18 @@ class Graphed:
                 if not (captured.result - truth).norm() <= MOST_DIFFERENCE * truth.norm():
                     raise RuntimeError("A replayed pass gave another result than the plain one.")
         return passes
+
+
+class RefuseHostWork(TorchDispatchMode):
+    """It raises at any operation that a graph can't hold. A capture that fails halfway may leave CUDA unusable."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        reads_values = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags)
+        tensors = [value for value in tree_leaves((args, kwargs, result)) if isinstance(value, Tensor)]
+        if reads_values or any(tensor.device.type == "cpu" and tensor.ndim for tensor in tensors):
+            raise RuntimeError(f"Its operation {func} needs the host.")
+        return result
 
 
 class _Replay(torch.autograd.Function):

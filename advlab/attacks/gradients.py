@@ -18,6 +18,7 @@ NO_GRADIENT = (
 )
 BLOCKED = "A layer such as round, argmax or detach blocks the gradient: pass it straight through, or attack by queries."
 FLAT = "The model is flat around that image, as where all of a layer's ReLUs are off: try a random start, or queries."
+NOT_A_NUMBER = "The model returned NaN for that image, as it does once its training has diverged."
 # Autograd's names for the operations whose derivative is zero everywhere, or that have none.
 _STEP_FUNCTIONS = re.compile(r"(Round|Floor|Ceil|Trunc|Sign|Sgn)Backward|.*NotImplemented")
 
@@ -58,7 +59,8 @@ class Objective:
             if self.blocked is None and not gradient.flatten(1).any(1).all():
                 self.blocked = _is_blocked(loss, batch)
                 if self._warn:
-                    warnings.warn(f"{NO_GRADIENT} {BLOCKED if self.blocked else FLAT}", NoGradientWarning, stacklevel=1)
+                    cause = BLOCKED if self.blocked else NOT_A_NUMBER if logits.isnan().any() else FLAT
+                    warnings.warn(f"{NO_GRADIENT} {cause}", NoGradientWarning, stacklevel=1)
         return logits.detach(), gradient
 
 

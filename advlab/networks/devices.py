@@ -38,6 +38,10 @@ def choose(asked: str | torch.device | None = None) -> Choice:
 def _fault(device: str | torch.device) -> str:
     """A card can be reported as available and still be too old for torch's kernels, so try one."""
     try:
+        torch.device(device)
+    except RuntimeError:
+        return "the usual names are cpu, cuda, cuda:1 and mps."
+    try:
         ones = torch.ones(1, 1, 3, 3).to(device)
         torch.nn.functional.conv2d(ones, ones).cpu()
     except Exception as error:  # Each back end has its own.

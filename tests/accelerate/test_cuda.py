@@ -21,6 +21,7 @@ from advlab.server.runtime import Runtime
 from benchmarks.common import last
 from tests import toys
 from tests.accelerate.test_fast_path import relative_error
+from tests.stand_in import stand_in_device
 
 on_cuda = pytest.mark.only_if(torch.cuda.is_available())
 CUDA = torch.device("cuda")
@@ -101,8 +102,7 @@ def test_threads_capture_and_replay_at_once(module):
         list(threads.map(work, range(24)))
 
 
-@on_cuda
-@pytest.mark.parametrize(
+awkward_steps = pytest.mark.parametrize(
     "awkward",
     [
         lambda batch: batch / float(batch.detach().max()),
@@ -112,6 +112,20 @@ def test_threads_capture_and_replay_at_once(module):
     ],
     ids=["a value on the host", "a list of indices", "a copy from the host", "a shape that varies"],
 )
+
+
+@awkward_steps
+def test_what_a_graph_cannot_hold_is_found_before_any_capture(awkward):
+    with stand_in_device() as device:
+        module, batch = toys.small_cnn().to(device), images(2).to(device)
+        with graphs.RefuseHostWork():
+            module(batch)
+            with pytest.raises(RuntimeError, match="needs the host"):
+                module(awkward(batch))
+
+
+@on_cuda
+@awkward_steps
 def test_a_module_that_cannot_be_captured_runs_plainly_and_leaves_the_gpu_usable(module, awkward):
     def classifier(batch):
         return module(awkward(batch))

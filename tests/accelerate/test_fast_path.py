@@ -63,7 +63,10 @@ def test_a_dense_layer_keeps_the_gradient_of_a_faint_token():
 
 
 @on_x86
-@pytest.mark.parametrize("name", ["resnet34", "resnet50", "timm/resnet18.a1_in1k"])
+@pytest.mark.parametrize(
+    "name",
+    ["resnet34", "resnet50", "timm/resnet18.a1_in1k", pytest.param("microsoft/resnet-50", marks=pytest.mark.long)],
+)
 def test_an_attack_in_int8_is_as_strong_as_one_in_float32(name):
     network = photos.load_network(name, device="cpu")
     images = [network.read(samples.path(sample)) for sample in ("coffee", "cat", "stop_sign", "temple")]

@@ -9,7 +9,7 @@ from advlab.photos.images import png
 from advlab.ui.core.words import probability
 from benchmarks import stock
 from benchmarks.dashboard import serve, settle
-from tests.browser.actions import canvas_bytes, choose, download, drag, point, press, query_of, upload, verdict
+from tests.browser.actions import canvas_bytes, choose, download, drag, point, press, query_of, select, upload, verdict
 from tests.hub import mock_hub
 
 
@@ -172,3 +172,15 @@ def test_a_failed_download_keeps_the_settings_and_a_retry_shows_progress(visit, 
         hub.release.set()
         verdict(page).to_contain_text("DeiT-Tiny says")
         assert "epsilon=5" in page.url
+
+
+@pytest.mark.long
+def test_choosing_the_label_only_attack_drops_the_default_target_but_not_a_chosen_one(visit):
+    for query, target in [("", "none"), ("?target=5", "5")]:
+        page = visit(f"stop_sign{query}")
+        verdict(page).to_contain_text("street sign")
+        page.get_by_role("combobox", name="Method").scroll_into_view_if_needed()  # A scroll closes an open menu.
+        settle(page)
+        select(page, "Method", "No scores, only the label")
+        settle(page)
+        assert (query_of(page)["attacker"], query_of(page)["target"]) == ("label", target)

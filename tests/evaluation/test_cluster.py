@@ -154,6 +154,15 @@ def test_images_are_sent_to_workers_that_do_not_have_the_files(client, folder, m
     assert (found.results, found.skipped) == (truth.results, truth.skipped)
 
 
+@pytest.mark.long
+def test_a_scheduler_that_goes_away_is_named():
+    here = InProcess(photos.load_network("digits_plain"))
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        asked = {"cluster": cluster.scheduler_address, "report": lambda _: cluster.close()}
+        with pytest.raises(ValueError, match="was lost"), clusters.executor(here, **asked) as executor:
+            executor.batch_size(None)
+
+
 def test_a_file_is_named_and_not_sent_unless_a_worker_lacks_it(folder):
     network = photos.load_network("digits_plain")
     item = evaluation.load("images", network.description).items[0]
@@ -187,6 +196,8 @@ def test_a_missing_scheduler_or_extra_is_named(lab, monkeypatch):
     monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.2)
     with pytest.raises(ValueError, match="No Dask scheduler answers"):
         evaluate(cluster=f"tcp://127.0.0.1:{free_port()}")
+    with pytest.raises(ValueError, match="An address is like"):
+        evaluate(cluster="tcp://127.0.0.1:abc")
     monkeypatch.setattr(clusters, "find_spec", lambda _: None)
     with pytest.raises(ValueError, match=r"\[cluster\]"):
         evaluate(cluster="tcp://127.0.0.1:1")

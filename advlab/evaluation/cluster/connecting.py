@@ -10,9 +10,13 @@ import dask
 import joblib
 import torch
 from distributed import Client, Nanny, Scheduler, Security, SpecCluster
+from distributed.comm import get_address_host_port
+from distributed.utils import silence_logging_cmgr
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
+# A terminal sends Ctrl-C to the workers too, and it is for the command to stop them.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 LOCAL_SETTINGS: dict[str, Any] = {
     # By default Dask gives each worker one thread, and makes glibc return every freed tensor to the system.
     "distributed.nanny.pre-spawn-environ": {},
@@ -40,7 +44,7 @@ def local_workers(count: int, device_type: str) -> Iterator[SpecCluster]:
     """Run a scheduler and workers on loopback. Dask runs whatever it is sent, so other users are kept out by TLS."""
     security = Security.temporary()
     shared = {"host": LOOPBACK, "protocol": "tls", "security": security, "dashboard_address": f"{LOOPBACK}:0"}
-    options = shared | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    options = shared | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL, "preload": [IGNORE_CTRL_C]}
     workers = {
         str(number): {"cls": Nanny, "options": options | {"env": variables}}
         for number, variables in enumerate(worker_environments(count, device_type))
@@ -61,11 +65,12 @@ def client_of(cluster: Any) -> Iterator[Client]:
         return
     if not (hasattr(cluster, "scheduler_address") or (isinstance(cluster, str) and cluster.strip())):
         raise ValueError(f"A cluster is an address such as tcp://host:8786, or a Dask client, not {cluster!r}.")
-    try:
-        client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"No Dask scheduler answers at {cluster}. Check the address, as in tcp://host:8786."
-        ) from error
-    with client:
-        yield client
+    with silence_logging_cmgr(logging.CRITICAL):  # Each failure gets a message of its own.
+        try:
+            if isinstance(cluster, str):
+                get_address_host_port(cluster)  # A client that fails on a malformed one never closes.
+            client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"No Dask scheduler answers at {cluster}. An address is like tcp://host:8786.") from error
+        with client:
+            yield client

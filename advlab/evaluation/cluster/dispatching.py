@@ -5,13 +5,13 @@ Dask repeats the batches of a worker that dies, and drops those of a client that
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, wait
-from distributed.client import FutureCancelledError
 
 from advlab.evaluation.cluster import sending
 from advlab.evaluation.executors import Executor, Task, Update
@@ -19,6 +19,7 @@ from advlab.evaluation.results import Settings
 
 BATCHES_FOR_A_THREAD = 2  # One is under way, and the next waits. The rest are not read yet.
 POLL_SECONDS = 2
+LOST = "The connection to the cluster's scheduler was lost. The command advlab evaluate keeps its finished batches."
 NO_WORKER = "The cluster has no worker at present. Waiting for one."
 
 
@@ -38,13 +39,14 @@ class OnCluster(Executor):
             yield cls(client, future, report)
         except KilledWorker:
             raise ValueError("One batch killed several workers in turn. They may need more memory.") from None
-        except (FutureCancelledError, OSError) as error:
-            if client.status == "running" and not isinstance(error, FutureCancelledError):
+        except (CancelledError, OSError) as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
                 raise
-            raise ValueError("The connection to the cluster's scheduler was lost.") from error
+            raise ValueError(LOST) from error
         finally:
-            with suppress(Exception):  # The cluster may be gone.
-                client.run(sending.forget, model.key, on_error="ignore")
+            if client.status == "running":
+                with suppress(Exception):  # The cluster may be going down.
+                    client.run(sending.forget, model.key, on_error="ignore")
 
     @property
     def device(self) -> str:

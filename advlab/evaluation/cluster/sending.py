@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import platform
 import threading
 import uuid
 from collections.abc import Callable, Sequence
@@ -70,7 +71,10 @@ class Model:
             given, surrogates = pickle.loads(self.pickled)
             network = given if isinstance(given, Network) else given()
         except Exception as error:
-            raise ValueError(f"A worker can't load the model. It needs the same files and packages. {error}") from error
+            cause = error.__cause__ or error
+            raise ValueError(
+                f"The model loads here, but not on the worker on {platform.node()}: {type(cause).__name__}: {cause}"
+            ) from error
         if network.weights_digest() != self.weights:
             raise ValueError(
                 "A worker has loaded other weights than this machine. Check that both read the same checkpoint, and "
@@ -125,7 +129,7 @@ def portable(task: Task, *, by_path: bool) -> Task:
     return task._replace(item=task.item._replace(source=source))
 
 
-def _portable_source(image: Any, *, by_path: bool) -> Callable[[], Source]:
+def _portable_source(image: Any, *, by_path: bool) -> Callable[[], Any]:
     if isinstance(image, Path):
         with suppress(OSError):  # The worker then fails to read it too, and says why.
             return _File(image.resolve(), _stamp(image)) if by_path else partial(itself, image.read_bytes())
