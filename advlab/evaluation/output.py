@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 VERSION = 1
 JOURNAL, EARLIER, LOCK = "progress.jsonl", "earlier.jsonl", ".lock"
 DEFAULT = Path("evaluation")
+SLOPES_APART = 0.05  # As a share of their length.
 
 
 def identity(network: "Network", folder: Path, dataset: Dataset, settings: Settings, model: str) -> dict[str, Any]:
@@ -46,7 +47,8 @@ def identity(network: "Network", folder: Path, dataset: Dataset, settings: Setti
     ]
     probe = network.read(np.random.default_rng(0).integers(0, 256, (*network.size, 3), np.uint8))
     pixels, slopes = network.pixels(probe), []
-    if network.description.access == "gradients":
+    # A fast path's gradient differs between machines and versions, and its network's name and weights say enough.
+    if network.description.access == "gradients" and not hasattr(network, "accelerator"):
         gradient = Objective(network.surrogate, lambda logits: logits[..., 0], warn=False).at(pixels).gradient
         slopes = gradient.sum((0, 1, 2)).tolist()
     given = {name: value for name, value in asdict(settings).items() if value is not None}
@@ -56,6 +58,7 @@ def identity(network: "Network", folder: Path, dataset: Dataset, settings: Setti
         "pictures": hashlib.sha256(json.dumps([listing, network.description.class_names]).encode()).hexdigest(),
         "model": hashlib.sha256(model.encode(errors="replace")).hexdigest(),
         "answers": [*network.log_probabilities(pixels)[0].clamp(min=-1e30).tolist(), *slopes],
+        "classes": network.classes,
         "weights": network.weights_digest(),
         **({"black_box": True} if network.description.access != "gradients" else {}),
         **({"accuracy": "expected"} if network.is_random else {}),  # A folder without this holds single draws.
@@ -209,9 +212,18 @@ def _marker(folder: Path) -> Any:
 def _holds(folder: Path, wanted: Mapping[str, Any], apart_from: Collection[str] = ()) -> bool:
     with suppress(ValueError, KeyError, TypeError):
         found = {"weights": wanted["weights"]} | _marker(folder)  # A folder need not name its weights.
-        same = all(found[name] == value for name, value in wanted.items() if name not in ("answers", *apart_from))
-        return same and bool(np.allclose(found["answers"], wanted["answers"], rtol=1e-5, atol=1e-4))
+        ignored = ("answers", "classes", *apart_from)
+        same = all(found[name] == value for name, value in wanted.items() if name not in ignored)
+        return same and _answer_alike(found["answers"], wanted["answers"], wanted["classes"])
     return False
+
+
+def _answer_alike(found: Sequence[float], wanted: Sequence[float], classes: int) -> bool:
+    """Compare the outputs, and then any slopes. Those get more room, because a GPU sums them in no fixed order."""
+    slopes = np.array(wanted[classes:])
+    apart = np.linalg.norm(slopes - found[classes:]) if len(slopes) else 0
+    are_close = np.allclose(found[:classes], wanted[:classes], rtol=1e-5, atol=1e-4)
+    return bool(are_close and apart <= SLOPES_APART * np.linalg.norm(slopes))
 
 
 def _obstacle(folder: Path, wanted: Mapping[str, Any]) -> str:

@@ -2,10 +2,12 @@
 
 import csv
 import errno
+import json
 import os
 import re
 import shutil
 import sys
+from contextlib import nullcontext
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +18,9 @@ from PIL import Image
 
 from advlab import ROOT, cli, evaluation, photos
 from advlab.evaluation import command
-from advlab.evaluation.output import Output
+from advlab.evaluation.folders import MARKER
+from advlab.evaluation.output import Output, identity
+from advlab.evaluation.results import Settings
 from advlab.networks.description import Description
 
 PETS = Description("Pets", (28, 28), 1, ("cat", "guinea pig", "dog"))
@@ -333,3 +337,19 @@ def test_a_folder_that_the_released_version_left_unfinished_goes_on(folder, caps
     cli.main(COMMAND)
     assert "Going on from the 4 of 12" in capsys.readouterr().out
     assert [row["broken_at"] for row in rows_of("evaluation")[:4]] == ["76"] * 4
+
+
+@pytest.mark.parametrize(("is_own", "factor", "goes_on"), [(False, 0.5, True), (True, 1.001, True), (True, 0, False)])
+def test_a_folder_goes_on_although_another_fast_path_or_device_made_it(lab, tmp_path, is_own, factor, goes_on):
+    frozen = photos.load_network("digits_plain")
+    own, data = (
+        photos.wrap(frozen.stock_module(), size=28, channels=1),
+        evaluation.load(lab.images[:2], frozen.description),
+    )
+    stored, wanted = (
+        identity(one, Path("data"), data, Settings.of(8), "model") for one in (own, own if is_own else frozen)
+    )
+    stored["answers"][10:] = [factor * slope for slope in stored["answers"][10:]]
+    (tmp_path / MARKER).write_text(json.dumps(stored | {"weights": wanted["weights"]}))
+    with nullcontext() if goes_on else pytest.raises(ValueError, match="another model"), Output.open(tmp_path, wanted):
+        assert goes_on
