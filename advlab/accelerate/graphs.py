@@ -124,7 +124,7 @@ class Graphed:
             wanted += torch.autograd.grad(wanted[0], batch, weights) if self._differentiable else ()
             wanted, reserved = [value.detach() for value in wanted], torch.cuda.memory_reserved()
 
-            with RefuseHostWork():
+            with RefuseHostWork():  # type: ignore[no-untyped-call]
                 self._classifier(batch)
             graph, logits = _graph_of(lambda: self._classifier(batch), pool)
             passes = [_Pass(graph, batch.detach(), logits.detach())]

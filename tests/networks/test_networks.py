@@ -63,7 +63,7 @@ def test_an_ensemble_averages_logits(network, sign):
 def test_grad_cam_of_a_resnet_is_its_class_activation_map(network, sign):
     # After global average pooling the two are the same (Selvaraju et al., 2017).
     module = stock.network("resnet34")
-    features = torch.nn.Sequential(module.normalise, *list(module.body.children())[:-3])(stock.batch(sign))
+    features = torch.nn.Sequential(module.normalise, *list(module.body.children())[:-2])(stock.batch(sign))
     coarse = torch.einsum("c,nchw->nhw", module.body.fc.weight[919], features).relu()[None]
     truth = torch.nn.functional.interpolate(coarse, (224, 224), mode="bilinear")[0, 0].detach()
     assert np.allclose(photos.attention(network, sign).grad_cam, truth / truth.max(), atol=1e-3)
