@@ -116,7 +116,7 @@ def test_a_killed_worker_loses_nothing_and_a_killed_client_resumes(client, folde
     wait_for(lambda: list(folder.glob("held-*")), killed)
     killed.kill()
     killed.wait()
-    assert 0 < (kept := (folder / "out" / JOURNAL).read_text().count("}")) < COUNT
+    assert 0 < (kept := (folder / "out" / JOURNAL).read_text().count('"index"')) < COUNT
     loads = (folder / "loads").read_text().split()
     assert len(loads) == len(set(loads)) > 1
 
@@ -128,7 +128,7 @@ def test_a_killed_worker_loses_nothing_and_a_killed_client_resumes(client, folde
     (folder / "hold").unlink()
     assert f"Going on from the {kept} of" in resumed.communicate(timeout=600)[0]
     assert results_in(folder / "out") == results_in(folder / "alone")
-    assert (folder / "out" / JOURNAL).read_text().count("}") == COUNT
+    assert (folder / "out" / JOURNAL).read_text().count('"index"') == COUNT
 
 
 @pytest.mark.long

@@ -62,9 +62,8 @@ class OnCluster(Executor):
         waiting, sent, by_path = iter(batches), dict[Future, Sequence[Task]](), True
 
         def send(tasks: Sequence[Task]) -> None:
-            sent[self._submit(sending.attack, settings, [sending.portable(one, by_path=by_path) for one in tasks])] = (
-                tasks
-            )
+            portable = [sending.portable(task, by_path=by_path) for task in tasks]
+            sent[self._submit(sending.attack, settings, portable)] = tasks
 
         try:
             while True:
