@@ -102,6 +102,7 @@ def test_the_image_the_verdict_and_the_main_control_are_on_screen_and_readable(v
     in_view(page, ".lab-verdict", *VIEWS[path][:2], ".st-key-navigation [class*=_open] a")
     page.wait_for_function("document.querySelector('[data-testid=stMain]').scrollWidth <= 390")
     assert all(line.bounding_box()["height"] < 52 for line in lines)
+    settle(page)  # Streamlit fades a page while it runs again, as after a change of theme.
     assert faults(page, options={"runOnly": ["color-contrast"]}) == []
 
 
